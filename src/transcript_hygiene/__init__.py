@@ -1,0 +1,30 @@
+"""Makes any LLM conversation history acceptable to any provider on its way out."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from .api import Repaired, check, repair
+from .changes import Change
+from .errors import HygieneError, InputError, StoreError, TargetError, UnrepairableError
+from .policy import Policy, Target, policy_for
+from .refusals import explain
+
+if TYPE_CHECKING:
+    from .integrations import protect
+    from .sessions.session import Session
+    from .sessions.store import Store
+
+__version__ = "0.1.0"
+__all__ = [
+    "Change", "HygieneError", "InputError", "Policy", "Repaired", "Session", "Store", "StoreError", "Target",
+    "TargetError", "UnrepairableError", "check", "explain", "policy_for", "protect", "repair",
+]  # fmt: skip
+
+# Loaded on first use, so that a program that only repairs does not pay for SQLite or logging.
+_LAZY = {"Store": ".sessions.store", "Session": ".sessions.session", "protect": ".integrations"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LAZY:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(_LAZY[name], __name__), name)

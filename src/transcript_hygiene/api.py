@@ -1,0 +1,183 @@
+"""`repair` and `check`."""
+
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from . import refusals
+from .changes import Change
+from .engine import Job, in_order
+from .errors import HygieneError, InputError, UnrepairableError
+from .formats import FORMATS, format_named
+from .formats.base import Format
+from .formats.detect import detect
+from .model import History, Origin
+from .plain import Flattener, plain_size
+from .policy import Policy, Target, policy_for
+from .policy.resolve import served_apis, settle
+from .values import Json, as_list, as_text
+
+
+@dataclass(frozen=True, slots=True)
+class Repaired:
+    """An outbound copy of a history. Where nothing changed, it shares objects with the input."""
+
+    request: Json = field(repr=False)
+    changes: list[Change]
+    target: Target
+    policy: Policy = field(repr=False)
+    _messages: list[Any] = field(repr=False)
+    _system_moved: bool = field(repr=False)
+
+    @property
+    def messages(self) -> list[Any]:
+        """Just the history, if that is all of it."""
+        if self._system_moved:
+            raise HygieneError("the system prompt had to move out of the list; send .request instead of .messages")
+        return self._messages
+
+    @property
+    def sdk_arguments(self) -> Json:
+        """`request` with the model, arranged as keywords for the vendor's SDK."""
+        return format_named(self.target.api or "").sdk_arguments(self.request, self.target.model)
+
+
+def repair(
+    history: Any,
+    target: str | Target,
+    *,
+    source: str | None = None,
+    origin: str | Target | None = None,
+    to: str | None = None,
+    tidy: bool | None = None,
+    error: object = None,
+    policy: Policy | None = None,
+) -> Repaired:
+    """A request that `target` accepts, made from a request body or a list of messages. The input is never changed.
+
+    source: the input's format; detected if left out.
+    origin: the model that wrote the history, as "provider/model"; by default, the one that the body names.
+    to: the output's format; "openclaw" gives cleaned native messages.
+    tidy: also do the house-keeping; by default only for openclaw input.
+    error: the provider's refusal of this history, as text or an exception. `Repaired.policy` keeps what it taught.
+    policy: use this instead of the target's own.
+    """
+    given = Input(history)
+    job, messages = given.plan(Target.of(target), source, origin, to, tidy, policy)
+    policy = policy or policy_for(job.target)
+    done = job.run(messages, given.size)
+    if error is not None and (taught := refusals.learn(policy, error, job, done)) is not policy:
+        policy = taught
+        job, messages = given.plan(job.target, job.source.name, origin, to, tidy, policy)
+        done = job.run(messages, given.size)
+    changes = given.changes + in_order(done.changes)
+    if changes or done.converting or given.original is None:
+        return packed(job, done, job.write(done, done.turns), changes, policy)
+    if job.body is None:
+        return Repaired({job.source.key: given.original}, [], job.target, policy, given.original, False)
+    listed = given.original.get(job.source.key)
+    return Repaired(given.original, [], job.target, policy, listed if isinstance(listed, list) else messages, False)
+
+
+def packed(job: Job, done: History, messages: list[Any], changes: list[Change], policy: Policy) -> Repaired:
+    moved = any(turn.index >= 0 for turn in done.system)
+    return Repaired(job.request(done, messages), changes, job.target, policy, messages, moved)
+
+
+def check(
+    history: Any,
+    target: str | Target,
+    *,
+    source: str | None = None,
+    origin: str | Target | None = None,
+    to: str | None = None,
+    tidy: bool = False,
+    error: object = None,
+    policy: Policy | None = None,
+) -> list[Change]:
+    """What `repair` would change, without tidying. What it cannot repair is a finding, not an exception."""
+    try:
+        changes = repair(
+            history, target, source=source, origin=origin, to=to, tidy=tidy, error=error, policy=policy
+        ).changes
+    except UnrepairableError as fault:
+        return [Change(fault.rule, "refused", fault.where, fault.reason)]
+    return changes if tidy else [change for change in changes if change.level != "tidy"]
+
+
+class Input:
+    """What the caller passed, as plain JSON."""
+
+    def __init__(self, history: Any) -> None:
+        if isinstance(history, (bytes, bytearray)):
+            try:
+                history = json.loads(history)
+            except (ValueError, RecursionError):
+                raise InputError("the bytes are not JSON") from None
+        self.original: Any = history if isinstance(history, (dict, list)) else None
+        self.changes: list[Change] = []
+        self.size = plain_size(history)
+        if self.size < 0:
+            flattener = Flattener()
+            history = flattener.flatten(history, "")
+            self.changes, self.size = flattener.changes, flattener.size
+            if flattener.consumed:
+                self.original = None
+        if not isinstance(history, (dict, list)):
+            raise InputError(f"expected a request body or a list of messages, found a {type(history).__name__}")
+        self.value: Json | list[Any] = history
+
+    def plan(
+        self,
+        target: Target,
+        source: str | None,
+        origin: str | Target | None,
+        to: str | None,
+        tidy: bool | None,
+        policy: Policy | None,
+    ) -> tuple[Job, list[Any]]:
+        body = self.value if isinstance(self.value, dict) else None
+        named = _named_model(body or {})
+        output = format_named(to) if to else None
+        target = with_model(target, body or {})
+        if output is not None and output.on_wire:
+            target = replace(target, api=output.name)
+        listed = as_list(self.value if body is None else body.get("messages"))
+        reader = format_named(source) if source else detect(body, listed, served_apis(target))
+        target = settle(target, reader.name)
+        if body is None:
+            self.changes = [_keyed(change, reader) for change in self.changes]
+        job = Job(
+            reader,
+            output or FORMATS[target.api or ""],
+            target,
+            policy or policy_for(target),
+            body,
+            not reader.on_wire if tidy is None else tidy,
+            _origin(origin, named if reader.on_wire and named != target.model else "", reader),
+        )
+        return job, reader.messages_of(body if body is not None else {reader.key: listed})
+
+
+def _named_model(body: Json) -> str:
+    return as_text(body.get("model") or body.get("modelId"))
+
+
+def with_model(target: Target, body: Json) -> Target:
+    """A provider alone takes its model from the body."""
+    return target if target.model else replace(target, model=_named_model(body))
+
+
+def _keyed(change: Change, reader: Format) -> Change:
+    """A bare list has no key of its own until its format is known."""
+    if not change.where.startswith("."):
+        return change
+    return Change(change.rule, change.level, reader.key + change.where, change.message)
+
+
+def _origin(origin: str | Target | None, named: str, reader: Format) -> Origin | None:
+    if origin is None:
+        return Origin("", named, reader.name) if named else None
+    author = Target.of(origin)
+    provider, model = (author.provider, author.model) if author.model else ("", author.provider)
+    return Origin(provider, model, author.api or reader.name)

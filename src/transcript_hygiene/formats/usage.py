@@ -1,0 +1,67 @@
+"""Token usage in one shape, from the spellings of every provider."""
+
+from typing import Final
+
+from ..values import Json, as_dict
+
+_NAMES: Final = {
+    "input": ("input", "input_tokens", "inputTokens", "prompt_tokens", "promptTokens", "promptTokenCount", "prompt_token_count"),
+    "output": (
+        "output", "output_tokens", "outputTokens", "completion_tokens", "completionTokens",
+        "candidatesTokenCount", "candidates_token_count",
+    ),
+    "cacheRead": ("cacheRead", "cache_read_input_tokens", "cacheReadInputTokens", "cache_read"),
+    "cacheWrite": ("cacheWrite", "cache_creation_input_tokens", "cacheWriteInputTokens", "cache_write"),
+}  # fmt: skip
+_TOTALS: Final = ("totalTokens", "total_tokens", "totalTokenCount", "total_token_count", "total")
+_COUNTS: Final = ("input", "output", "cacheRead", "cacheWrite")
+_COSTS: Final = (*_COUNTS, "total")
+
+
+def _number(source: Json, names: tuple[str, ...]) -> int | float:
+    for name in names:
+        value = source.get(name)
+        if isinstance(value, (int, float)) and not isinstance(value, bool):
+            return value if 0 <= value < 1e15 else 0
+    return 0
+
+
+def is_zero(usage: object) -> bool:
+    source = as_dict(usage)
+    return not (_number(source, _TOTALS) or any(_number(source, names) for names in _NAMES.values()))
+
+
+def normalised(usage: object) -> Json:
+    """The same object if it is complete. `input` leaves out cached tokens, which OpenAI and Google count in."""
+    source = as_dict(usage)
+    cost = as_dict(source.get("cost"))
+    if _has_numbers(source, _COUNTS) and _has_numbers(cost, _COSTS):
+        if isinstance(source.get("totalTokens"), int):
+            return source
+        return {
+            **source,
+            "totalTokens": source["input"] + source["output"] + source["cacheRead"] + source["cacheWrite"],
+        }
+    counts: Json = {field: _number(source, names) for field, names in _NAMES.items()}
+    details = as_dict(source.get("prompt_tokens_details") or source.get("input_tokens_details")) or source
+    cached = min(
+        _number(details, ("cached_tokens", "cachedContentTokenCount", "cached_content_token_count")), counts["input"]
+    )
+    if cached and not counts["cacheRead"]:
+        counts["input"], counts["cacheRead"] = counts["input"] - cached, cached
+    counts["output"] += _number(source, ("thoughtsTokenCount", "thoughts_token_count"))
+    counts["totalTokens"] = int(_number(source, _TOTALS) or sum(counts.values()))
+    counts["cost"] = {field: _number(cost, (field,)) for field in _COSTS}
+    if cost.get("totalOrigin") == "provider-billed":
+        counts["cost"]["totalOrigin"] = "provider-billed"
+    if "contextUsage" in source:
+        counts["contextUsage"] = source["contextUsage"]
+    return counts
+
+
+def _has_numbers(source: Json, keys: tuple[str, ...]) -> bool:
+    for key in keys:
+        value = source.get(key)
+        if not (isinstance(value, int) and value < 10**15) and not isinstance(value, float):
+            return False
+    return True

@@ -1,0 +1,113 @@
+"""LiteLLM. The callback serves its async SDK, Router and proxy; `protect(litellm)` adds the sync calls and resending."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+import litellm
+from litellm.integrations.custom_logger import CustomLogger
+
+from ..changes import Change
+from ..errors import InputError
+from ..formats import FORMATS
+from ..policy import Target
+from ..policy.providers import PROVIDERS, canonical
+from ..policy.resolve import served_apis
+from ..values import Json, as_text, without
+from .guard import Guard, claim, off_loop, refusal_in_error
+from .routes import Route, provider_at
+
+_APIS = {"completion": "openai-chat", "responses": "openai-responses", "anthropic_messages": "anthropic"}
+_BEARS_ON_HISTORY = (
+    "system", "tools", "thinking", "reasoning", "reasoning_effort", "extra_body", "store", "previous_response_id", "conversation",
+)  # fmt: skip
+
+
+def _read(call: Mapping[str, Any], call_type: str) -> tuple[Route, Json] | None:
+    """The route and the part of a call that we repair; None for a call without a history."""
+    api = _APIS.get(call_type) or _APIS.get(call_type.removeprefix("a"))
+    if api is None or call.get(FORMATS[api].key) is None:
+        return None
+    base = as_text(call.get("api_base") or call.get("base_url"))
+    named = as_text(call.get("model"))
+    prefix, _, model = named.partition("/")
+    if prefix not in litellm.provider_list:
+        prefix, model = as_text(call.get("custom_llm_provider")) or _provider_of(named), named
+    provider = provider_at(urlsplit(base).hostname or "") if base and prefix == "openai" else canonical(prefix)
+    model = Target.of(f"{provider}/{model}").model
+    bridged = provider in PROVIDERS and served_apis(Target(provider, model))[0] not in (
+        api,
+        "openai-chat",
+        "openai-responses",
+    )
+    body = {key: call[key] for key in (FORMATS[api].key, *_BEARS_ON_HISTORY) if call.get(key) is not None}
+    return Route(provider, api, model, base, bridged), body
+
+
+def _provider_of(model: str) -> str:
+    return as_text(litellm.model_cost.get(model, {}).get("litellm_provider")).partition("-")[0]
+
+
+def _with_body(call: Json, given: Json, body: Json | None) -> Json:
+    return call if body is None else {**without(call, *given), **body}
+
+
+class HygieneCallback(CustomLogger):  # type: ignore[misc]
+    """Add it to `litellm.callbacks`. A callback cannot resend, but a retry or the next request gains by a refusal."""
+
+    def __init__(
+        self, provider: str | None = None, on_change: Callable[[list[Change]], object] | None = None, tidy: bool = False
+    ) -> None:
+        super().__init__()
+        self.guard = Guard(provider, on_change, tidy)
+
+    async def async_pre_call_deployment_hook(self, kwargs: Json, call_type: Any) -> Json | None:
+        found = _read(kwargs, getattr(call_type, "value", ""))
+        if found is None:
+            return None
+        return _with_body(kwargs, found[1], self.guard.announce(await off_loop(self.guard.prepare, *found)))
+
+    async def async_post_call_failure_deployment_hook(
+        self, request_data: Mapping[str, Any], exception: Exception, call_type: Any, **_: Any
+    ) -> None:
+        found, words = _read(request_data, getattr(call_type, "value", "")), refusal_in_error(exception)
+        if found and words:
+            await off_loop(lambda: self.guard.reconsider(self.guard.prepare(*found), words))
+
+
+callback = HygieneCallback()  # for the proxy's configuration
+
+
+def protect(module: Any, guard: Guard) -> Any:
+    if module is not litellm:
+        raise InputError("protect the litellm module itself; that covers its routers too")
+    if claim(module):
+        for name in ("completion", "responses"):
+            setattr(module, name, _repairing(getattr(module, name), name, guard.exchange))
+            setattr(module, f"a{name}", _awaiting(_repairing(getattr(module, f"a{name}"), name, guard.exchange_async)))
+    return module
+
+
+def _repairing(function: Callable[..., Any], call_type: str, exchange: Callable[..., Any]) -> Callable[..., Any]:
+    positional = ("model", "messages") if call_type == "completion" else ("input", "model")
+
+    @functools.wraps(function)
+    def repairing(*arguments: Any, **keywords: Any) -> Any:
+        call = {**dict(zip(positional, arguments, strict=False)), **keywords}
+        found = _read(call, call_type) if len(arguments) <= len(positional) else None
+        if found is None:
+            return function(*arguments, **keywords)
+        return exchange(*found, lambda body: function(**_with_body(call, found[1], body)), refusal_in_error)
+
+    return repairing
+
+
+def _awaiting(function: Callable[..., Any]) -> Callable[..., Any]:
+    """LiteLLM's Router asks whether a function is a coroutine function."""
+
+    @functools.wraps(function)
+    async def awaiting(*arguments: Any, **keywords: Any) -> Any:
+        return await function(*arguments, **keywords)
+
+    return awaiting

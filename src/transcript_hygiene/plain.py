@@ -1,0 +1,113 @@
+"""Turns what callers pass (SDK objects, tuples, generators, broken strings) into plain JSON values."""
+
+import enum
+import math
+from collections.abc import Iterator, Mapping
+from io import IOBase
+from typing import Any, Final
+
+from .changes import Change, rule
+from .errors import InputError
+from .values import MAX_DEPTH
+
+LONE_SURROGATE: Final = rule(
+    "lone-surrogate",
+    "refused",
+    "A string holds half of a UTF-16 pair, usually from text cut inside an emoji.",
+    "It becomes U+FFFD.",
+    r"no (low|high) surrogate in string",
+    r"lone (leading )?surrogate",
+    r"surrogates not allowed",
+)
+NOT_FINITE: Final = rule(
+    "number-not-finite", "refused", "NaN or infinity is not JSON.", "It becomes null.", r"Out of range float values"
+)
+
+# Deeper keys may be a tool's data, and a path must never hold content.
+_PATH_KEYS: Final = frozenset({"content", "parts", "tool_calls", "output"})
+
+
+def plain_size(value: object, room: int = MAX_DEPTH) -> int:
+    """Roughly the bytes of the value as JSON, or -1 if it needs `Flattener` first."""
+    if isinstance(value, str):
+        return len(value) if value.isascii() else _encoded_size(value)
+    size = 0
+    if isinstance(value, dict):
+        if room == 0:
+            return -1
+        for key, item in value.items():
+            inner = plain_size(item, room - 1)
+            if inner < 0 or not isinstance(key, str) or not (key.isascii() or _encoded_size(key) >= 0):
+                return -1
+            size += inner + 16
+        return size
+    if isinstance(value, list):
+        if room == 0:
+            return -1
+        for item in value:
+            inner = plain_size(item, room - 1)
+            if inner < 0:
+                return -1
+            size += inner + 2
+        return size
+    if value is None or isinstance(value, int):
+        return 4
+    if isinstance(value, float):
+        return 8 if math.isfinite(value) else -1
+    return len(value) * 4 // 3 if isinstance(value, bytes) else -1
+
+
+def _encoded_size(text: str) -> int:
+    try:
+        return len(text.encode())
+    except UnicodeEncodeError:
+        return -1
+
+
+class Flattener:
+    """Copies a value as plain JSON, sharing the parts that are plain already."""
+
+    def __init__(self, mend: bool = True) -> None:
+        self.mend = mend  # if not, broken strings and numbers stay as they are
+        self.changes: list[Change] = []
+        self.size = 0
+        self.consumed = False  # an iterator was read, so the caller's own object cannot be sent any more
+
+    def flatten(self, value: Any, where: str, depth: int = 0, traced: bool = True) -> Any:
+        if depth > MAX_DEPTH:
+            raise InputError(f"nested more than {MAX_DEPTH} levels deep, or contains itself", where)
+        if isinstance(value, enum.Enum):
+            value = value.value
+        if isinstance(value, str):
+            return self._text(value, where)
+        if self.mend and isinstance(value, float) and not math.isfinite(value):
+            self.changes.append(Change(NOT_FINITE.id, NOT_FINITE.level, where, NOT_FINITE.message))
+            return None
+        # Only near the top: asking at every level would cost the square of the depth.
+        size = plain_size(value, MAX_DEPTH - depth) if depth <= 2 or isinstance(value, bytes) else -1
+        if size >= 0:
+            self.size += size
+            return value
+        if hasattr(value, "model_dump") and not isinstance(value, type):
+            value = value.model_dump(by_alias=True, exclude_none=True)
+        if isinstance(value, Mapping):
+            copy = {}
+            for key, item in value.items():
+                name = self._text(str(key), where)
+                follow = traced and (depth == 0 or name in _PATH_KEYS)
+                copy[name] = self.flatten(item, f"{where}.{name}".lstrip(".") if follow else where, depth + 1, follow)
+            return copy
+        if isinstance(value, (list, tuple, Iterator)) and not isinstance(value, IOBase):
+            self.consumed = self.consumed or isinstance(value, Iterator)
+            return [
+                self.flatten(item, f"{where}.{n}" if traced else where, depth + 1, traced)
+                for n, item in enumerate(value)
+            ]
+        return value  # a file, or an SDK's own setting such as a timeout: the SDK's business
+
+    def _text(self, text: str, where: str) -> str:
+        self.size += len(text)
+        if not self.mend or text.isascii() or _encoded_size(text) >= 0:
+            return text
+        self.changes.append(Change(LONE_SURROGATE.id, LONE_SURROGATE.level, where, LONE_SURROGATE.message))
+        return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -1,0 +1,11 @@
+"""All that a plugin imports."""
+
+from .model import ASSISTANT, SYSTEM, TOOL, USER, Call, Data, History, Media, Opaque, Reasoning, Result, Text, Turn
+from .policy.plugins import hookimpl
+from .policy.resolve import register, unregister
+
+__all__ = [
+    "ASSISTANT", "SYSTEM", "TOOL", "USER",
+    "Call", "Data", "History", "Media", "Opaque", "Reasoning", "Result", "Text", "Turn",
+    "hookimpl", "register", "unregister",
+]  # fmt: skip

@@ -1,0 +1,182 @@
+"""The switches that the rules read. `docs/policy.md` is generated from the comments here."""
+
+import dataclasses
+from typing import Any, Literal
+
+from ..values import MB
+
+WEB_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+
+
+@dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
+class Policy:
+    """How histories are repaired for one target. Frozen: use `replace`."""
+
+    # The model's id, for deciding whose reasoning it may read.
+    model: str = ""
+    # Its family, such as `claude` or `gemini`; empty if unknown.
+    family: str = ""
+
+    # Under tidy, `images-only` leaves ids and thought signatures as they are.
+    sanitize_mode: Literal["full", "images-only"] = "images-only"
+    # Under tidy, rewrite call ids to `tool_call_id_mode`.
+    sanitize_tool_call_ids: bool = False
+    # Letters and digits; exactly nine of them; or `call_` and up to 64 characters in all.
+    tool_call_id_mode: Literal["strict", "strict9", "responses"] = "strict"
+    # Tidying keeps `toolu_` ids.
+    preserve_native_anthropic_tool_use_ids: bool = False
+    # Tidying keeps Kimi's `functions.name:0` ids.
+    preserve_native_kimi_ids: bool = False
+    # Move, drop and add results until each call has one.
+    repair_tool_use_result_pairing: bool = True
+    # An unanswered call gets a stand-in result. If off, the call is dropped.
+    allow_synthetic_tool_results: bool = True
+    # The target verifies thinking signatures: valid blocks stay as they are, unsigned and stale ones go.
+    preserve_signatures: bool = False
+    # Runtime context is replayed in place for good, instead of for its own turn only.
+    append_only_runtime_context: bool = False
+    # Under tidy, remove thought signatures that are not base64.
+    sanitize_thought_signatures: bool = False
+    # Under tidy, remove thinking from all but the latest reply and the running tool loop.
+    drop_thinking_blocks: bool = False
+    # Under tidy, remove reasoning from all but the running tool loop.
+    drop_reasoning_from_history: bool = False
+    # Under tidy, put a user turn before a history that starts with the assistant.
+    apply_google_turn_ordering: bool = False
+    # Under tidy, merge neighbouring assistant turns.
+    validate_gemini_turns: bool = False
+    # Under tidy, merge neighbouring assistant turns and neighbouring user turns.
+    validate_anthropic_turns: bool = False
+    # Under tidy, the longest side of an image.
+    image_max_dimension_px: int = 1200
+    # If set, an unanswered call to any other tool is dropped. Letter case is ignored.
+    allowed_tool_names: frozenset[str] | None = None
+
+    # The characters of a call id: any; `[A-Za-z0-9_-]`; those with `.` and `:`; or nine letters or digits.
+    id_charset: Literal["any", "plain", "dotted", "nine"] = "any"
+    # The longest call id; 0 for no limit.
+    id_max_length: int = 0
+    # Where two calls may not share an id.
+    ids_unique_in: Literal["nothing", "turn", "history"] = "turn"
+    # Tool names are limited to `[A-Za-z0-9_-]`.
+    plain_tool_names: bool = False
+    # The longest tool name; 0 for no limit.
+    name_max_length: int = 0
+    # Arguments sent as text must parse as JSON.
+    arguments_must_parse: bool = False
+    # Arguments may be an object where the format asks for text.
+    arguments_may_be_objects: bool = False
+    # The template has no tool turns: calls and results are written as labelled text.
+    tools_as_text: bool = False
+
+    # Results directly follow their call.
+    results_adjacent: bool = True
+    # Results come before anything else in their message.
+    results_first: bool = False
+    # All results of a turn are in one message.
+    results_together: bool = False
+    # Nothing follows the results in the last message.
+    results_end_alone: bool = False
+    # A pairing fault that is left unrepaired is an error.
+    assert_pairing: bool = False
+    # A call marked async needs no result.
+    async_calls: bool = False
+    # A stand-in result says just `aborted`.
+    terse_stand_in: bool = False
+    # Where text may stand in a turn with calls.
+    text_after_call: Literal["allowed", "not-last", "never"] = "allowed"
+    # An error result has text, and nothing but text.
+    error_results_text_only: bool = False
+    # Media inside a result: accepted; moved out when converting; or always moved out.
+    result_media: Literal["accepted", "unknown", "refused"] = "accepted"
+
+    # Empty text blocks, and messages of only whitespace, are refused.
+    refuses_blank_text: bool = False
+    # Empty text inside a result is refused.
+    refuses_blank_in_results: bool = False
+    # A message without content is refused.
+    refuses_empty_messages: bool = False
+    # Null content and `tool_calls: []` are refused.
+    strict_schema: bool = False
+    # Message keys that the host refuses.
+    refused_fields: frozenset[str] = frozenset()
+    # If set, the only content part types that the host takes.
+    part_types: frozenset[str] | None = None
+    # What the role `developer` is called here, or `system` if that is the one refused; empty if both pass.
+    system_role: Literal["", "system", "developer"] = ""
+    # The request's key for the output limit, where the format has two.
+    output_limit_key: str = "max_tokens"
+
+    # Where a system message may stand.
+    system_position: Literal["anywhere", "after-user", "not-after-reply", "leading", "first", "nowhere"] = "anywhere"
+    # What the first turn must be: anything; not a call; or the user's.
+    first_turn: Literal["any", "not-call", "user"] = "any"
+    # The history must hold a user turn.
+    needs_user_turn: bool = False
+    # Which neighbouring turns of one role are refused: none; an assistant turn before a call; or all.
+    alternation: Literal["free", "before-call", "strict"] = "free"
+    # A user turn may not directly follow results.
+    refuses_user_after_tool: bool = False
+    # A last assistant turn: allowed; allowed if only one; unless thinking is on; only if flagged; or refused.
+    prefill: Literal["allowed", "single", "unless-thinking", "flagged", "refused"] = "allowed"
+    # A prefill may not end in whitespace.
+    trims_prefill: bool = False
+
+    # Thinking is signed over everything before it.
+    prefix_bound: bool = False
+    # Reasoning goes back only to the very model that made it.
+    reasoning_needs_same_model: bool = False
+    # The target refuses all reasoning.
+    refuses_reasoning: bool = False
+    # A turn may not end with reasoning.
+    refuses_trailing_reasoning: bool = False
+    # Turns with calls need reasoning: never; in the running loop; or all of them once tools are sent.
+    requires_reasoning: Literal["never", "open-turn", "with-tools"] = "never"
+    # The model thinks unless the request says otherwise.
+    thinks_by_default: bool = True
+    # The Chat Completions key for reasoning text.
+    reasoning_field: str = "reasoning_content"
+    # Thought signatures: not read; must be base64; or also required on the first call of each running step.
+    thought_signatures: Literal["ignored", "checked", "required"] = "ignored"
+    # OpenAI's rules on Responses items and their ids apply.
+    checks_items: bool = False
+    # The server can look items up by id.
+    stores_items: bool = True
+
+    # Media that is refused, as `kind`, `kind:url` or `kind:inline`.
+    refused_media: frozenset[str] = frozenset()
+    # Documents are sent as `document_url` parts.
+    documents_as_urls: bool = False
+    # An assistant turn may hold media.
+    assistant_media: bool = True
+    # The image types that the target reads.
+    image_types: frozenset[str] = WEB_IMAGES
+    # The declared image type must match the bytes.
+    checks_image_type: bool = False
+    # The longest base64 text of one image.
+    image_max_bytes: int = 64 * MB
+    # The longest side of an image; 0 for no limit.
+    image_max_side: int = 0
+    # The longest side once a request has more than 20 images; 0 for no such limit.
+    crowded_image_max_side: int = 0
+    # Documents count towards those 20.
+    documents_crowd: bool = False
+    # The most images in a request; 0 for no limit.
+    max_images: int = 0
+    # The most images in a message; 0 for no limit.
+    max_images_per_message: int = 0
+    # The largest request; 0 for no limit.
+    max_request_bytes: int = 0
+
+    # What refusals have taught about the host, oldest first.
+    lessons: tuple[str, ...] = ()
+    # Digests of the signatures and item ids that were refused, oldest first.
+    refused_digests: tuple[str, ...] = ()
+
+    def replace(self, **changes: Any) -> "Policy":
+        return dataclasses.replace(self, **changes)
+
+    def differences(self) -> dict[str, Any]:
+        """The fields that are not at their default."""
+        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
+        return {field.name: value for field, value in values if value != field.default}

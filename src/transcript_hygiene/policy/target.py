@@ -1,0 +1,54 @@
+"""Who a request is for."""
+
+from dataclasses import dataclass
+
+from ..errors import TargetError
+
+APIS = ("anthropic", "bedrock", "gemini", "openai-chat", "openai-responses")
+API_ALIASES = {
+    "anthropic-messages": "anthropic",
+    "bedrock-converse": "bedrock",
+    "bedrock-converse-stream": "bedrock",
+    "google-generative-ai": "gemini",
+    "google-gemini-cli": "gemini",
+    "google-vertex": "gemini",
+    "openai-completions": "openai-chat",
+    "mistral-conversations": "openai-chat",
+    "azure-openai-responses": "openai-responses",
+    "openai-chatgpt-responses": "openai-responses",
+    "openai-codex-responses": "openai-responses",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A provider, a model and, optionally, the wire format. `reasoning` marks a custom model that needs its own."""
+
+    provider: str
+    model: str = ""
+    api: str | None = None
+    reasoning: bool = False
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.provider, str) and isinstance(self.model, str)):
+            raise TargetError("a target's provider and model are strings")
+        if self.api is not None:
+            api = API_ALIASES.get(str(self.api).lower(), str(self.api).lower())
+            if api not in APIS:
+                raise TargetError(f"unknown api {self.api!r}; use one of {', '.join(APIS)}")
+            object.__setattr__(self, "api", api)
+
+    def __str__(self) -> str:
+        return f"{self.provider}/{self.model}" if self.model else self.provider
+
+    @classmethod
+    def of(cls, target: "str | Target") -> "Target":
+        """Read `provider` or `provider/model`. LiteLLM's `converse/`, `invoke/` and `responses/` routes set the API."""
+        if isinstance(target, Target):
+            return target
+        if not isinstance(target, str):
+            raise TargetError('a target is "provider/model" or a Target')
+        provider, _, model = target.strip().partition("/")
+        route, _, rest = model.partition("/")
+        api = {"converse": "bedrock", "invoke": "anthropic", "responses": "openai-responses"}.get(route)
+        return cls(provider, rest, api) if api and rest else cls(provider, model)

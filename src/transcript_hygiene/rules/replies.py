@@ -1,0 +1,112 @@
+"""Assistant turns that are bookkeeping, silence or failure rather than something the model said."""
+
+from typing import Final
+
+from ..changes import rule
+from ..model import ASSISTANT, Block, History, Media, Reasoning, Text, Turn
+from ..policy import Policy
+from ..values import is_blank
+from .wrappers import is_silent, strip_internal
+
+MIRROR: Final = rule(
+    "reply-mirrored", "tidy", "The turn is a gateway's copy or notice, not a reply of the model.", "It is left out."
+)
+FAILED_EMPTY: Final = rule(
+    "reply-failed-empty", "tidy", "A failed or unbilled turn holds nothing but a placeholder.", "It is left out."
+)
+CUT_OFF: Final = rule(
+    "reply-cut-off", "tidy", "The text of a failed turn would read as a finished reply.", "A note says it was cut off."
+)
+ECHO: Final = rule(
+    "reply-internal-metadata", "tidy", "The reply echoes runtime context or inbound metadata.", "The echo is removed."
+)
+SILENT: Final = rule(
+    "reply-silent",
+    "tidy",
+    "The reply is the silent token NO_REPLY.",
+    "The token is removed, and the turn too if only reasoning is left.",
+)
+REASONING_ONLY: Final = rule(
+    "reply-reasoning-only", "tidy", "The output limit ended the turn while it was still reasoning.", "It is left out."
+)
+DISPLAY_MEDIA: Final = rule(
+    "reply-display-media", "tidy", "The reply holds an attachment that was meant for display.", "It is left out."
+)
+
+LEGACY_FAILURE: Final = "[assistant turn failed before producing content]"
+CUT_OFF_NOTE: Final = "[This reply was cut off.]"
+
+
+def clean_replies(history: History, policy: Policy) -> None:
+    if not history.tidy:
+        return
+    previous: Turn | None = None
+    for turn in history.turns:
+        if turn.role != ASSISTANT:
+            previous = None
+            continue
+        if _is_injected(turn):
+            history.drop(MIRROR, turn)
+        elif (turn.stop == "error" or (turn.stop == "stop" and turn.unbilled)) and _is_placeholder(turn):
+            history.drop(FAILED_EMPTY, turn)
+        elif turn.stop == "length" and turn.blocks and _says_nothing(turn):
+            history.drop(REASONING_ONLY, turn)
+        elif _clean_blocks(history, policy, turn) and _says_nothing(turn):
+            history.discard(turn)
+        elif previous is not None and turn.unbilled and turn.stop == "stop" and _repeats(turn, previous):
+            history.drop(MIRROR, turn)
+        else:
+            previous = turn
+
+
+def _is_injected(turn: Turn) -> bool:
+    origin = turn.origin
+    return (
+        origin is not None and origin.provider == "openclaw" and origin.model in ("delivery-mirror", "gateway-injected")
+    )
+
+
+def _is_placeholder(turn: Turn) -> bool:
+    texts = [block.text.strip() for block in turn.blocks if isinstance(block, Text)]
+    return not turn.may_be_empty and len(texts) == len(turn.blocks) and set(texts) <= {"", LEGACY_FAILURE}
+
+
+def _says_nothing(turn: Turn) -> bool:
+    return all(b.dropped or isinstance(b, Reasoning) or (isinstance(b, Text) and is_blank(b.text)) for b in turn.blocks)
+
+
+def _clean_blocks(history: History, policy: Policy, turn: Turn) -> bool:
+    """Returns whether a silent token was removed."""
+    silenced = False
+    for block in turn.blocks:
+        if isinstance(block, Text):
+            text = strip_internal(block.text)
+            if is_silent(text):
+                history.drop(SILENT, turn, block)
+                silenced = True
+            elif len(text) != len(block.text):
+                block.text = text
+                history.report(ECHO, turn, block)
+        elif isinstance(block, Media) and not history.source.on_wire and "image" not in policy.model:
+            history.drop(DISPLAY_MEDIA, turn, block)
+    return silenced
+
+
+def _texts(blocks: list[Block]) -> list[str | None]:
+    return [block.text if isinstance(block, Text) else None for block in blocks if not isinstance(block, Reasoning)]
+
+
+def _repeats(turn: Turn, previous: Turn) -> bool:
+    texts = _texts(turn.blocks)
+    return None not in texts and texts == _texts(previous.blocks)
+
+
+def mark_cut_off(history: History, policy: Policy) -> None:
+    if not history.tidy:
+        return
+    for turn in history.turns:
+        if turn.failed() and turn.blocks and not turn.has_calls():
+            last = turn.blocks[-1]
+            if isinstance(last, Text) and not last.text.endswith(CUT_OFF_NOTE):
+                turn.blocks.append(Text(CUT_OFF_NOTE))
+                history.report(CUT_OFF, turn)

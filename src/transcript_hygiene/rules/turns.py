@@ -1,0 +1,296 @@
+"""The order of turns: system messages, the first turn, alternation and the last turn."""
+
+from typing import Final
+
+from ..changes import rule
+from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Opaque, Reasoning, Text, Turn, said
+from ..policy import Policy
+
+SYSTEM_POSITION: Final = rule(
+    "system-position",
+    "refused",
+    "A system message stands where the target takes none.",
+    "Leading ones become the system prompt; a later one is moved, or becomes labelled user text.",
+    r"role 'system' (is not supported|must precede)",
+    r"Unexpected role .{0,2}system",
+    r"does not support '(system|developer)' with this model",
+    r"System message must be at the beginning",
+    r"System role not supported",
+    r"Only user, assistant and tool roles are supported, got system",
+)
+FIRST_NOT_USER: Final = rule(
+    "first-not-user",
+    "refused",
+    "The history does not start with the user.",
+    "A short user turn is put first.",
+    r"conversation must start with a user message",
+    r"function call turn comes immediately after a user turn",
+    r"No user query found in messages",
+)
+NOT_ALTERNATING: Final = rule(
+    "roles-not-alternating",
+    "refused",
+    "Two turns of one role are neighbours.",
+    "They are merged.",
+    r"must alternate",
+    r"Cannot have 2 or more assistant messages at the end",
+)
+USER_AFTER_TOOL: Final = rule(
+    "user-after-tool",
+    "risky",
+    "User content directly follows tool results.",
+    "A short assistant turn is put between them.",
+    r"Unexpected role 'user' after role 'tool'",
+    r"Conversation blocks and tool result blocks cannot be provided in the same turn",
+)
+RESULT_MIXED: Final = rule(
+    "result-mixed-content",
+    "refused",
+    "Other content follows the results in the last message.",
+    "It gets a message of its own.",
+)
+PREFILL: Final = rule(
+    "prefill-unsupported",
+    "refused",
+    "The history ends with the assistant, and the model takes no prefill.",
+    "A short user turn is added; under tidy, a prefill that no model wrote is removed instead.",
+    r"does not support assistant message prefill",
+    r"Requests ending with a model turn are not supported",
+    r"Expected last role User or Tool",
+)
+PREFILL_SPACE: Final = rule(
+    "prefill-trailing-whitespace",
+    "refused",
+    "The prefill ends in whitespace.",
+    "It is trimmed.",
+    r"final assistant content cannot end with trailing whitespace",
+)
+FILLER_RESTORED: Final = rule(
+    "prefill-filler",
+    "risky",
+    "Thinking was signed over the user turn that was added after the reply before it.",
+    "That turn is added again.",
+)
+
+OPENER: Final = "(The conversation starts here.)"
+GO_ON: Final = "(Please continue.)"
+BRIDGE: Final = "(Tool results received.)"
+SYSTEM_LABEL: Final = "[System note]"
+
+
+def place_system_turns(history: History, policy: Policy) -> None:
+    turns = history.turns
+    if not any(turn.role == SYSTEM for turn in turns):
+        return
+    position = policy.system_position
+    leading = 0
+    while leading < len(turns) and turns[leading].role == SYSTEM and position != "nowhere" and not history.facts.held:
+        leading += 1
+    out = _place_leading(history, position, turns[:leading])
+    deferred: list[Turn] = []
+    for turn in turns[leading:]:
+        if turn.role != SYSTEM or not turn.blocks:
+            if turn.role == ASSISTANT and deferred:
+                _settle_deferred(history, out, deferred)
+            elif deferred and turn.role != SYSTEM:
+                for waiting in deferred:
+                    if not waiting.edited:
+                        history.report(SYSTEM_POSITION, waiting)
+            out.append(turn)
+        elif position == "after-user":
+            deferred.append(turn)
+        else:
+            after_reply = bool(out) and (out[-1].role == ASSISTANT or out[-1].role == TOOL)
+            if position != "anywhere" and (position != "not-after-reply" or after_reply):
+                _make_user_text(history, turn)
+            out.append(turn)
+    _settle_deferred(history, out, deferred)
+    history.turns = out
+
+
+def _place_leading(history: History, position: str, leading: list[Turn]) -> list[Turn]:
+    if history.output.system_apart:
+        for turn in leading:
+            if turn.blocks and not history.converting:
+                history.report(SYSTEM_POSITION, turn)
+        history.system = [turn for turn in leading if turn.blocks]
+        return [turn for turn in leading if not turn.blocks]
+    if position == "first":
+        for turn in leading[1:]:
+            leading[0].absorb(turn)
+            history.report(SYSTEM_POSITION, turn)
+        return leading[:1]
+    return leading
+
+
+def _settle_deferred(history: History, out: list[Turn], deferred: list[Turn]) -> None:
+    """Such system turns are valid just before a reply or at the end, if they follow the user or a built-in tool."""
+    before = next((turn for turn in reversed(out) if turn.role != SYSTEM), None)
+    if before is not None and before.role == ASSISTANT:
+        last = before.blocks[-1] if before.blocks else None
+        valid = isinstance(last, Opaque) and bool(last.closes)
+    else:
+        valid = before is not None or bool(history.facts.held)
+    for turn in deferred:
+        if not valid:
+            _make_user_text(history, turn)
+        out.append(turn)
+    deferred.clear()
+
+
+def _make_user_text(history: History, turn: Turn) -> None:
+    history.report(SYSTEM_POSITION, turn)
+    turn.role = USER
+    label: Block = Text(SYSTEM_LABEL)
+    turn.blocks = [label, *[block for block in turn.blocks if not isinstance(block, Opaque)]]
+
+
+def strip_prefill(history: History, policy: Policy) -> None:
+    if not history.tidy:
+        return
+    for turn in reversed(history.turns):
+        by_hand = turn.origin is None and history.origin is None and not turn.stop
+        plain = all(isinstance(block, Text) and not (block.signature or block.item_id) for block in turn.blocks)
+        if not (by_hand and plain and _is_refused_prefill(history, policy, turn)):
+            return
+        history.drop(PREFILL, turn)
+
+
+def _is_refused_prefill(history: History, policy: Policy, turn: Turn) -> bool:
+    if turn.role != ASSISTANT or history.facts.any_ending:
+        return False
+    if policy.prefill == "flagged":
+        return not turn.continues
+    last = turn.blocks[-1] if turn.blocks else None
+    if last is None or (isinstance(last, Opaque) and last.resumable):
+        return False
+    return policy.prefill == "refused" or (policy.prefill == "unless-thinking" and history.facts.thinking == "enabled")
+
+
+def open_with_user(history: History, policy: Policy) -> None:
+    if history.earlier.turns or history.facts.held:
+        return
+    turns = history.turns
+    at = 0
+    while at < len(turns) and turns[at].role == SYSTEM:
+        at += 1
+    if at < len(turns) and turns[at].role != ASSISTANT:
+        return
+    if at == len(turns):
+        needed = not turns or policy.needs_user_turn or policy.first_turn == "user"
+        wanted = False
+    else:
+        first = turns[at].blocks[0] if turns[at].blocks else None
+        if isinstance(first, Opaque) and first.resumable:
+            return
+        needed = policy.first_turn == "user" or (policy.first_turn == "not-call" and _opens_with_call(turns, at))
+        if policy.needs_user_turn and not any(turn.role == USER for turn in turns):
+            history.unsettle(turns[at])
+            needed = True
+        wanted = history.tidy and policy.apply_google_turn_ordering
+    if (needed or wanted) and (turns or history.output.on_wire):
+        index = turns[at].index if at < len(turns) else -1
+        history.note(FIRST_NOT_USER, history.where(turns[at]) if at < len(turns) else history.source.key, index, needed)
+        turns.insert(at, said(USER, OPENER))
+
+
+def _opens_with_call(turns: list[Turn], at: int) -> bool:
+    for turn in turns[at:]:
+        if turn.role != ASSISTANT or turn.has_calls():
+            return turn.role == ASSISTANT
+    return False
+
+
+def separate_turns(history: History, policy: Policy) -> None:
+    """Add the short turns that some targets need between two others."""
+    bridges, fillers = policy.refuses_user_after_tool, policy.prefix_bound and history.has_reasoning
+    if not (bridges or fillers):
+        return
+    out: list[Turn] = []
+    for turn in history.turns:
+        previous = out[-1] if out else turn
+        if bridges and turn.role == USER and previous.role == TOOL:
+            history.report(USER_AFTER_TOOL, turn)
+            out.append(said(ASSISTANT, BRIDGE))
+        elif fillers and previous is not turn and _was_signed_over_filler(previous, turn):
+            history.note(FILLER_RESTORED, history.where(turn), turn.index - 1)
+            out.append(said(USER, GO_ON))
+        out.append(turn)
+    history.turns = out
+
+
+def _was_signed_over_filler(previous: Turn, turn: Turn) -> bool:
+    if not (previous.role == turn.role == ASSISTANT and previous.blocks and turn.blocks):
+        return False
+    return isinstance(previous.blocks[-1], Text) and isinstance(turn.blocks[0], Reasoning)
+
+
+def merge_neighbours(history: History, policy: Policy) -> None:
+    alternation = policy.alternation
+    strict = alternation == "strict"
+    tidy_replies = history.tidy and (policy.validate_gemini_turns or policy.validate_anthropic_turns)
+    # Merging would change a turn that later thinking is bound to.
+    tidy_prompts = history.tidy and policy.validate_anthropic_turns and not policy.append_only_runtime_context
+    if alternation == "free" and not tidy_replies and policy.prefill != "single":
+        return
+    turns = history.turns
+    tail = len(turns)
+    while policy.prefill == "single" and tail and turns[tail - 1].role == ASSISTANT:
+        tail -= 1
+    kept: Turn | None = None
+    for n, turn in enumerate(turns):
+        if kept is not None and kept.role == turn.role and turn.role != SYSTEM and _can_merge(history, kept, turn):
+            if turn.role == ASSISTANT:
+                needed = strict or n > tail or (alternation == "before-call" and turn.has_calls())
+                wanted = tidy_replies
+            else:
+                needed = strict and (turn.role == USER or (history.output.joins_turns and not history.converting))
+                wanted = tidy_prompts and turn.role == USER
+            if needed or wanted:
+                kept.absorb(turn)
+                history.drop(NOT_ALTERNATING, turn, needed=needed)
+                continue
+        if kept is not None and kept.role == TOOL and turn.role == USER and history.output.joins_turns:
+            if (strict or tidy_prompts) and not turn.joins:
+                turn.joins = True
+                if not history.converting:
+                    history.report(NOT_ALTERNATING, turn, needed=strict)
+        kept = turn
+
+
+def _can_merge(history: History, turn: Turn, later: Turn) -> bool:
+    """A stored message has one author and one outcome, so unlike ones stay apart until they reach the wire."""
+    if history.output.on_wire:
+        return True
+    return not (turn.kind or later.kind or turn.failed() or later.failed()) and turn.origin == later.origin
+
+
+def end_with_user(history: History, policy: Policy) -> None:
+    turns = history.turns
+    if not turns:
+        return
+    last = turns[-1]
+    if _is_refused_prefill(history, policy, last) and history.output.on_wire:
+        history.note(PREFILL, history.where(last), last.index)
+        turns.append(said(USER, GO_ON))
+    elif last.role == ASSISTANT and policy.trims_prefill and not history.facts.any_ending:
+        _trim_prefill(history, last)
+    elif policy.results_end_alone and last.joins and len(turns) > 1 and turns[-2].role == TOOL:
+        if (
+            (last.blocks and turns[-2].blocks and last.blocks[-1].slot > turns[-2].blocks[-1].slot)
+            or last.edited
+            or turns[-2].edited
+        ):
+            last.joins = False
+            history.report(RESULT_MIXED, last)
+
+
+def _trim_prefill(history: History, turn: Turn) -> None:
+    for block in reversed(turn.blocks):
+        if not isinstance(block, Text) or not block.text[-1:].isspace():
+            return
+        block.text = block.text.rstrip()
+        if block.text:
+            history.report(PREFILL_SPACE, turn, block)
+            return
+        history.drop(PREFILL_SPACE, turn, block)

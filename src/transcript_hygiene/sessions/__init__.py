@@ -1,0 +1,1 @@
+"""Stored sessions and the files they come from. The only package with SQL."""

@@ -1,0 +1,100 @@
+"""Turns whatever is appended to a session into openclaw messages."""
+
+import json
+from typing import Any, NamedTuple
+
+from ..engine import Job
+from ..errors import InputError
+from ..formats import FORMATS, usage
+from ..formats.base import Format, Reply
+from ..formats.detect import detect
+from ..formats.openclaw import CARRIER_TYPE, PIECE
+from ..model import ASSISTANT, USER, Origin
+from ..plain import Flattener
+from ..policy import Policy, Target
+from ..rules.wrappers import wrap_context
+from ..values import Json, as_data, as_text, dicts, to_base64
+
+OPENCLAW = FORMATS["openclaw"]
+_NO_POLICY = Policy()
+
+
+class Intake(NamedTuple):
+    given: Any
+    format: str
+    model: str
+    messages: list[Json]
+
+
+def encode(value: Any) -> str:
+    """JSON in ASCII, which can hold even a broken string exactly. Bytes become base64, as on the wire."""
+    return json.dumps(value, separators=(",", ":"), default=_encode_bytes)
+
+
+def _encode_bytes(value: object) -> str:
+    data = as_data(value)
+    if data is None:
+        raise InputError(f"a {type(value).__name__} cannot be stored")
+    return to_base64(data)
+
+
+def take_in(message: Any, author: Target | None) -> Intake:
+    """Read one message, several, or a provider's response. `author` is who wrote it, unless it says so itself."""
+    given = Flattener(mend=False).flatten(
+        {"role": USER, "content": message} if isinstance(message, str) else message, ""
+    )
+    plain = Flattener().flatten(given, "")
+    source, reply = _read_reply(plain)
+    listed = reply.messages if reply else plain if isinstance(plain, list) else [plain]
+    if not reply and not (listed and len(dicts(listed)) == len(listed)):
+        raise InputError("expected a message, a list of messages, or a provider's response")
+    source = source or detect(None, listed, (author.api or "",) if author else ())
+    model = (reply.model if reply else "") or (author.model if author else "")
+    origin = Origin(author.provider if author else "", model, source.name)
+    job = Job(source, OPENCLAW, Target(""), _NO_POLICY, None, False, origin)
+    history = job.read(source.messages_of({source.key: listed}))
+    if source is OPENCLAW or (not reply and all(_is_plain_text(each, model) for each in listed)):
+        messages = given if isinstance(given, list) else [given]
+        return Intake(given, OPENCLAW.name, as_text(messages[-1].get("model")), messages)
+    messages = job.write(history, history.turns)
+    replies = [each for each in messages if each["role"] == ASSISTANT]
+    if reply:
+        messages = _finish_reply(messages, replies, reply)
+    elif source.key == "input":
+        for each in replies:
+            each[PIECE] = True
+    return Intake(given, source.name, model if replies else "", messages)
+
+
+def _read_reply(value: Any) -> tuple[Format | None, Reply | None]:
+    for candidate in FORMATS.values() if isinstance(value, dict) else ():
+        if reply := candidate.read_reply(value):
+            return candidate, reply
+    return None, None
+
+
+def _is_plain_text(message: Json, model: str) -> bool:
+    """Such a message is an openclaw message already, unless there is an author to record."""
+    roles = (USER, "system") if model else (USER, "system", ASSISTANT)
+    return len(message) == 2 and isinstance(message.get("content"), str) and message.get("role") in roles
+
+
+def _finish_reply(messages: list[Json], replies: list[Json], reply: Reply) -> list[Json]:
+    if not replies:
+        replies = [{"role": ASSISTANT, "content": [], "model": reply.model}]
+        messages = messages + replies
+    for each in replies:
+        calls = any(block.get("type") == "toolCall" for block in each["content"])
+        each["stopReason"] = "toolUse" if calls and reply.stop == "stop" else reply.stop
+        each["usage"] = usage.normalised(reply.usage if each is replies[-1] else None)
+    return messages
+
+
+def carrier(context: str) -> Json:
+    return {
+        "role": "custom",
+        "customType": CARRIER_TYPE,
+        "content": wrap_context(context),
+        "display": False,
+        "details": {"source": "openclaw-runtime-context", "runtimeContextCarrier": True},
+    }
