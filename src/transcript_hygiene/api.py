@@ -170,9 +170,9 @@ def with_model(target: Target, body: Json) -> Target:
 
 def _keyed(change: Change, reader: Format) -> Change:
     """A bare list has no key of its own until its format is known."""
-    if not change.where.startswith("."):
+    if not change.where[:1].isdigit():
         return change
-    return Change(change.rule, change.level, reader.key + change.where, change.message)
+    return Change(change.rule, change.level, f"{reader.key}.{change.where}", change.message)
 
 
 def _origin(origin: str | Target | None, named: str, reader: Format) -> Origin | None:

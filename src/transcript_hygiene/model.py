@@ -191,6 +191,7 @@ class Dialect:
     on_wire: bool = True
     joins_turns: bool = False  # neighbouring messages of one role count as one turn
     system_apart: bool = False  # the system prompt is not a message
+    reasoning_apart: bool = False  # reasoning is not part of a message's content
     arguments_as_text: bool = False
     needs_ids: bool = True
     may_start_with_results: bool = False  # as when the server holds the calls
@@ -324,10 +325,13 @@ class History:
             self.turns = [turn for turn in self.turns if not turn.dropped]
         self._littered = []
 
-    def open_turn(self, results_keep_it_open: bool = False) -> int:
-        """The position just after the last user turn: where the running tool loop starts."""
+    def open_turn(self, results_keep_it_open: bool = False, skip: int = 0) -> int:
+        """The position just after the last user turn: where the running tool loop starts.
+
+        Servers that join messages take user text after results as part of the loop. `skip` ignores the last turns.
+        """
         start = 0
-        for n in range(len(self.turns) - 1, -1, -1):
+        for n in range(len(self.turns) - 1 - skip, -1, -1):
             role = self.turns[n].role
             if role == USER:
                 start = start or n + 1

@@ -100,7 +100,7 @@ class Flattener:
         if isinstance(value, (list, tuple, Iterator)) and not isinstance(value, IOBase):
             self.consumed = self.consumed or isinstance(value, Iterator)
             return [
-                self.flatten(item, f"{where}.{n}" if traced else where, depth + 1, traced)
+                self.flatten(item, f"{where}.{n}".lstrip(".") if traced else where, depth + 1, traced)
                 for n, item in enumerate(value)
             ]
         return value  # a file, or an SDK's own setting such as a timeout: the SDK's business

@@ -71,9 +71,9 @@ def _source(media: Media) -> Json:
 class Anthropic(BlockFormat):
     name = "anthropic"
     takes_strings = True
-    body_keys = ("system", "anthropic_version", "stop_sequences", "output_config", "thread")
-    annotations = ("cache_control", "citations")
-    replayed = ("citations", "caller")
+    body_keys: tuple[str, ...] = ("system", "anthropic_version", "stop_sequences", "output_config", "thread")
+    annotations: tuple[str, ...] = ("cache_control", "citations")
+    replayed: tuple[str, ...] = ("citations", "caller")
 
     def recognises(self, message: Json) -> bool:
         for block in dicts(message.get("content")):

@@ -144,10 +144,11 @@ def _fix_tool_references(history: History) -> None:
         return
     for turn, result in [(t, b) for t in history.turns for b in t.blocks if isinstance(b, Result)]:
         for n, inner in enumerate(result.content):
-            if isinstance(inner, Opaque) and inner.raw.get("type") == "tool_reference":
-                if as_text(inner.raw.get("tool_name")) not in history.facts.tools:
-                    history.report(REFERENCE_UNKNOWN, turn, result, inner)
-                    result.content[n] = Text(inner.text)
+            if not isinstance(inner, Opaque) or inner.raw.get("type") != "tool_reference":
+                continue
+            if as_text(inner.raw.get("tool_name")) not in history.facts.tools:
+                history.report(REFERENCE_UNKNOWN, turn, result, inner)
+                result.content[n] = Text(inner.text)
 
 
 def _marker(block: Block) -> Json:

@@ -105,8 +105,8 @@ class Bedrock(BlockFormat):
     name = "bedrock"
     model_key = "modelId"
     result_field = "toolResult.content"
-    body_keys = ("modelId", "inferenceConfig", "toolConfig", _EXTRA)
-    annotations = ("cachePoint",)
+    body_keys: tuple[str, ...] = ("modelId", "inferenceConfig", "toolConfig", _EXTRA)
+    annotations: tuple[str, ...] = ("cachePoint",)
 
     def recognises(self, message: Json) -> bool:
         for block in dicts(message.get("content")):
@@ -277,7 +277,7 @@ class Bedrock(BlockFormat):
 
 def _write_media(media: Media, own: Json) -> Json:
     spec = dict(own)
-    if media.data is not None and (media.kind == "image" or not own):
+    if media.data is not None and (media.kind == "image" or (not own and media.media_type in _FORMATS)):
         spec["format"] = media.media_type.partition("/")[2] if media.kind == "image" else _FORMATS[media.media_type]
         as_json = isinstance(as_dict(own.get("source")).get("bytes"), str)
         spec["source"] = {"bytes": to_base64(media.data) if as_json else to_bytes(media.data)}

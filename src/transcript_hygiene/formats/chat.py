@@ -106,8 +106,9 @@ def _read_call(raw: Json) -> Call:
 
 class Chat(Format):
     name = "openai-chat"
+    reasoning_apart = True
     arguments_as_text = True
-    body_keys = (
+    body_keys: tuple[str, ...] = (
         "max_completion_tokens",
         "response_format",
         "stream_options",
@@ -115,7 +116,7 @@ class Chat(Format):
         "parallel_tool_calls",
         "n",
     )
-    annotations = ("cache_control",)
+    annotations: tuple[str, ...] = ("cache_control",)
 
     def recognises(self, message: Json) -> bool:
         if "type" in message or "parts" in message:

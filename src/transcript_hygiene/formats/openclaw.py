@@ -85,7 +85,7 @@ def rendered(message: Json) -> str:
 class OpenClaw(Format):
     name = NAME
     on_wire = False
-    body_keys = ("systemPrompt",)
+    body_keys: tuple[str, ...] = ("systemPrompt",)
 
     def recognises(self, message: Json) -> bool:
         if as_text(message.get("role")) in OWN_ROLES or "stopReason" in message or "__openclaw" in message:

@@ -83,8 +83,8 @@ class Responses(Format):
     result_field = "output"
     arguments_as_text = True
     may_start_with_results = True
-    annotations = ("annotations", "namespace")
-    replayed = ("namespace", "caller")
+    annotations: tuple[str, ...] = ("annotations", "namespace")
+    replayed: tuple[str, ...] = ("namespace", "caller")
 
     def recognises(self, message: Json) -> bool:
         kind = as_text(message.get("type"))

@@ -3,7 +3,7 @@
 from typing import Final
 
 from ..changes import rule
-from ..model import ASSISTANT, SYSTEM, TOOL, USER, History, Result, Text, Turn
+from ..model import ASSISTANT, SYSTEM, TOOL, USER, History, Reasoning, Result, Text, Turn
 from ..policy import Policy
 from ..values import is_blank
 
@@ -87,7 +87,11 @@ def drop_empty_turns(history: History, policy: Policy) -> None:
     refused = policy.refuses_empty_messages or history.converting
     previous = ""
     blank_prompt: Turn | None = None
+    reasoning_is_nothing = policy.refuses_empty_messages and history.output.reasoning_apart and history.has_reasoning
     for turn in history.turns:
+        if reasoning_is_nothing and turn.blocks and all(isinstance(block, Reasoning) for block in turn.blocks):
+            history.drop(MESSAGE_EMPTY, turn)
+            continue
         if not turn.blocks and turn.lost_reasoning and history.tidy and policy.preserve_signatures:
             turn.blocks.append(Text(REASONING_LEFT_OUT))
         if turn.blocks or not (turn.edited or history.tidy or refused) or _may_stay_empty(history, turn):

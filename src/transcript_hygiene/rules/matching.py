@@ -181,9 +181,9 @@ class _Matcher:
         if call is None and twin is None and not id and len(turn.blocks) == 1 == len(self.frame.calls):
             only = self.frame.calls[0]  # one call and one result, neither with an id: the names need not agree
             call = only if not only.id and only.result is None else None
-        if call is not None and call.result is not None:
-            if call.result not in self.stand_ins or is_stand_in(result) or not self.repairs:
-                twin, call = call, None
+        held = call.result if call is not None else None
+        if held is not None and (held not in self.stand_ins or is_stand_in(result) or not self.repairs):
+            twin, call = call, None
         if call is not None:
             return call
         # A bare list cannot show that the server holds the turn before it.

@@ -54,7 +54,8 @@ def _end_of_run(turns: list[Turn], start: int, role: str) -> int:
 
 def join_split_replies(history: History, policy: Policy) -> None:
     """Streaming clients store a reply as several messages. Merge them where the target would not."""
-    if not history.source.joins_turns or not (history.converting or policy.text_after_call != "allowed"):
+    particular = policy.text_after_call != "allowed" or policy.results_together
+    if not (history.source.joins_turns and (history.converting or particular)):
         return
     turns = history.turns
     n = 0
@@ -207,13 +208,16 @@ def put_results_first(history: History, policy: Policy) -> None:
     """Readers split a message into its results and the rest, so writing it again is the whole cure."""
     if not policy.results_first or history.converting:
         return
-    previous: Turn | None = None
-    for turn in history.turns:
-        if turn.joins and turn.role == USER and previous is not None and previous.index == turn.index:
-            if turn.blocks and previous.blocks and 0 <= turn.blocks[0].slot < previous.blocks[-1].slot:
-                history.note(DISPLACED, history.where(previous, previous.blocks[-1]), turn.index)
-                turn.edited = True
-        previous = turn
+    for n, turn in enumerate(history.turns):
+        if turn.joins and n and _stood_before(turn, history.turns[n - 1]):
+            results = history.turns[n - 1]
+            history.note(DISPLACED, history.where(results, results.blocks[-1]), turn.index)
+            turn.edited = True
+
+
+def _stood_before(rest: Turn, results: Turn) -> bool:
+    one_message = rest.index == results.index and bool(rest.blocks and results.blocks)
+    return one_message and 0 <= rest.blocks[0].slot < results.blocks[-1].slot
 
 
 def assert_paired(history: History, policy: Policy) -> None:

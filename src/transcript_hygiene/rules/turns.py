@@ -89,7 +89,7 @@ def place_system_turns(history: History, policy: Policy) -> None:
     out = _place_leading(history, position, turns[:leading])
     deferred: list[Turn] = []
     for turn in turns[leading:]:
-        if turn.role != SYSTEM or not turn.blocks:
+        if turn.role != SYSTEM or _only_configures(turn):
             if turn.role == ASSISTANT and deferred:
                 _settle_deferred(history, out, deferred)
             elif deferred and turn.role != SYSTEM:
@@ -108,13 +108,17 @@ def place_system_turns(history: History, policy: Policy) -> None:
     history.turns = out
 
 
+def _only_configures(turn: Turn) -> bool:
+    return turn.may_be_empty and not turn.blocks
+
+
 def _place_leading(history: History, position: str, leading: list[Turn]) -> list[Turn]:
     if history.output.system_apart:
         for turn in leading:
-            if turn.blocks and not history.converting:
+            if not (history.converting or _only_configures(turn)):
                 history.report(SYSTEM_POSITION, turn)
         history.system = [turn for turn in leading if turn.blocks]
-        return [turn for turn in leading if not turn.blocks]
+        return [turn for turn in leading if _only_configures(turn)]
     if position == "first":
         for turn in leading[1:]:
             leading[0].absorb(turn)
@@ -189,7 +193,7 @@ def open_with_user(history: History, policy: Policy) -> None:
             needed = True
         wanted = history.tidy and policy.apply_google_turn_ordering
     if (needed or wanted) and (turns or history.output.on_wire):
-        index = turns[at].index if at < len(turns) else -1
+        index = turns[at].index - 1 if at < len(turns) else -1  # the new turn stands before it
         history.note(FIRST_NOT_USER, history.where(turns[at]) if at < len(turns) else history.source.key, index, needed)
         turns.insert(at, said(USER, OPENER))
 
@@ -207,14 +211,16 @@ def separate_turns(history: History, policy: Policy) -> None:
     if not (bridges or fillers):
         return
     out: list[Turn] = []
+    calling = False  # nothing may come between a call and its result
     for turn in history.turns:
         previous = out[-1] if out else turn
         if bridges and turn.role == USER and previous.role == TOOL:
             history.report(USER_AFTER_TOOL, turn)
             out.append(said(ASSISTANT, BRIDGE))
-        elif fillers and previous is not turn and _was_signed_over_filler(previous, turn):
+        elif fillers and not calling and previous is not turn and _was_signed_over_filler(previous, turn):
             history.note(FILLER_RESTORED, history.where(turn), turn.index - 1)
             out.append(said(USER, GO_ON))
+        calling = turn.role == ASSISTANT and (calling or turn.has_calls())
         out.append(turn)
     history.turns = out
 
@@ -234,14 +240,13 @@ def merge_neighbours(history: History, policy: Policy) -> None:
     if alternation == "free" and not tidy_replies and policy.prefill != "single":
         return
     turns = history.turns
-    tail = len(turns)
-    while policy.prefill == "single" and tail and turns[tail - 1].role == ASSISTANT:
-        tail -= 1
+    pressed = _replies_to_merge(turns, policy)
+    joins_results = history.output.joins_turns and (strict or tidy_prompts)
     kept: Turn | None = None
-    for n, turn in enumerate(turns):
+    for turn in turns:
         if kept is not None and kept.role == turn.role and turn.role != SYSTEM and _can_merge(history, kept, turn):
             if turn.role == ASSISTANT:
-                needed = strict or n > tail or (alternation == "before-call" and turn.has_calls())
+                needed = strict or turn in pressed
                 wanted = tidy_replies
             else:
                 needed = strict and (turn.role == USER or (history.output.joins_turns and not history.converting))
@@ -250,12 +255,28 @@ def merge_neighbours(history: History, policy: Policy) -> None:
                 kept.absorb(turn)
                 history.drop(NOT_ALTERNATING, turn, needed=needed)
                 continue
-        if kept is not None and kept.role == TOOL and turn.role == USER and history.output.joins_turns:
-            if (strict or tidy_prompts) and not turn.joins:
-                turn.joins = True
-                if not history.converting:
-                    history.report(NOT_ALTERNATING, turn, needed=strict)
+        if joins_results and kept is not None and kept.role == TOOL and turn.role == USER and not turn.joins:
+            turn.joins = True
+            if not history.converting:
+                history.report(NOT_ALTERNATING, turn, needed=strict)
         kept = turn
+
+
+def _replies_to_merge(turns: list[Turn], policy: Policy) -> set[Turn]:
+    """The assistant turns that may not follow another: those at the end, or those that lead up to a call."""
+    before_call = policy.alternation == "before-call"
+    found: set[Turn] = set()
+    pressing = policy.prefill == "single"
+    for n in range(len(turns) - 1, 0, -1):
+        turn = turns[n]
+        if turn.role != ASSISTANT or turns[n - 1].role != ASSISTANT:
+            if not before_call:
+                break
+            pressing = False
+        elif pressing or (before_call and turn.has_calls()):
+            pressing = True
+            found.add(turn)
+    return found
 
 
 def _can_merge(history: History, turn: Turn, later: Turn) -> bool:
@@ -275,14 +296,17 @@ def end_with_user(history: History, policy: Policy) -> None:
         turns.append(said(USER, GO_ON))
     elif last.role == ASSISTANT and policy.trims_prefill and not history.facts.any_ending:
         _trim_prefill(history, last)
-    elif policy.results_end_alone and last.joins and len(turns) > 1 and turns[-2].role == TOOL:
-        if (
-            (last.blocks and turns[-2].blocks and last.blocks[-1].slot > turns[-2].blocks[-1].slot)
-            or last.edited
-            or turns[-2].edited
-        ):
-            last.joins = False
-            history.report(RESULT_MIXED, last)
+    elif policy.results_end_alone and last.joins and len(turns) > 1 and _trails_results(last, turns[-2]):
+        last.joins = False
+        history.report(RESULT_MIXED, last)
+
+
+def _trails_results(rest: Turn, results: Turn) -> bool:
+    """A message that is written again has its results first, wherever they stood."""
+    if results.role != TOOL or not (rest.blocks and results.blocks):
+        return False
+    rewritten = rest.edited or results.edited or any(block.edited for block in results.blocks)
+    return rewritten or rest.blocks[-1].slot > results.blocks[-1].slot
 
 
 def _trim_prefill(history: History, turn: Turn) -> None:

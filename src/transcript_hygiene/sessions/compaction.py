@@ -3,6 +3,7 @@
 from ..errors import InputError
 from ..formats import FORMATS
 from ..model import ASSISTANT, Call, History
+from ..plain import Flattener
 from ..policy import Policy
 from ..rules.matching import match_results
 from .timeline import Timeline
@@ -25,7 +26,7 @@ def first_kept(timeline: Timeline, keep_from: int | None) -> int:
 def _reach(timeline: Timeline) -> dict[int, int]:
     """For each message with calls, the position of its last result. A running call's is still to come."""
     openclaw = FORMATS["openclaw"]
-    history = History(openclaw, openclaw, timeline.messages, tidy=False)
+    history = History(openclaw, openclaw, Flattener().flatten(timeline.messages, ""), tidy=False)
     openclaw.read(history, 0)
     match_results(history, Policy())
     running = history.open_turn()

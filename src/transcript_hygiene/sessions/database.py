@@ -171,7 +171,7 @@ class Database:
             known = execute("SELECT id FROM entries WHERE session = ? AND idempotency_key = ?", (owner, key)).fetchone()
             if known:
                 return known[0], False
-        row = (owner, kind, time.time_ns() // 1_000_000, key, format, model, data, messages)
+        row = (owner, kind, time.time_ns() // 1_000_000, key, format, ascii(model)[1:-1], data, messages)
         return execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0, True
 
     def rows(self, session: str, after: int = 0, kind: str = "%") -> tuple[int, list[Row]]:

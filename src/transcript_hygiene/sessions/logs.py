@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from ..errors import InputError
+from ..errors import HygieneError, InputError
+from ..formats import FORMATS
 from ..formats.detect import refuse_other_kinds
+from ..model import History
 from ..values import Json, as_dict, as_text, present
 
 NEWEST_VERSION = 4
@@ -52,6 +54,19 @@ def is_entry(value: object) -> bool:
     )
 
 
+def _can_be_replayed(entry: Json) -> bool:
+    """A message that we cannot read must not enter a store, where it would stop every later replay."""
+    if entry.get("type") not in ("message", "custom_message"):
+        return True
+    message = entry.get("message") if entry["type"] == "message" else {**entry, "role": "custom"}
+    openclaw = FORMATS["openclaw"]
+    try:
+        openclaw.read(History(openclaw, openclaw, [message], False), 0)
+    except (HygieneError, ValueError):
+        return False
+    return message is not None
+
+
 class Node:
     def __init__(self, line: Line, position: int) -> None:
         self.line = line
@@ -91,9 +106,7 @@ class Log:
 
     def _add(self, line: Line, position: int) -> None:
         entry = line.value
-        if not isinstance(entry, dict) or (
-            entry.get("type") == "message" and not isinstance(entry.get("message"), dict)
-        ):
+        if not isinstance(entry, dict) or not _can_be_replayed(entry):
             self.unreadable.append(line)
             self._problem(line, "line-unreadable", "The line is torn, or is not a session entry.")
             return

@@ -77,14 +77,17 @@ class Replayer:
 def _cut(done: History) -> int:
     """The last assistant turn before which all is settled, and across which nothing was moved; 0 if there is none."""
     turns = done.turns
-    if len(turns) < 3 or (turns[-1].role == USER and turns[-1].blocks[-1].index < 0):
-        return 0  # a turn that we added closes the loop only until the next message comes
+    if len(turns) < 3:
+        return 0
+    # A user turn that we added closes the tool loop only until the next message comes.
+    added = turns[-1].role == USER and turns[-1].blocks[-1].index < 0
+    limit = done.open_turn(results_keep_it_open=True, skip=1) + 1 if added else len(turns) - 1
     stale = as_dict(done.messages[0]).get("keptMessages")
     lowest_after = [len(done.messages)] * (len(turns) + 1)
     for n in range(len(turns) - 1, -1, -1):
         lowest_after[n] = min(lowest_after[n + 1], _span(turns[n], len(done.messages))[0])
     cut, highest = 0, stale if isinstance(stale, int) else -1
-    for n in range(1, len(turns) - 1):
+    for n in range(1, min(limit, len(turns) - 1)):
         before, turn = turns[n - 1], turns[n]
         highest = max(highest, _span(before, 0)[1])
         at_boundary = turn.role == ASSISTANT and (before.role == USER or before.role == TOOL)

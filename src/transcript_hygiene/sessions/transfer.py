@@ -80,7 +80,7 @@ def import_log(database: Database, log: Log, key: str, progress: Callable[[int],
                 node.line.text,
                 key=f"import:{mark}:{seen[mark]}",
                 format=format,
-                model=ascii(as_text(message.get("model")))[1:-1] if message else "",
+                model=as_text(message.get("model")) if message else "",
                 messages=None if message is None else timeline.INSIDE if inside else encode(message),
             )
             added += new

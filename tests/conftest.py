@@ -1,0 +1,22 @@
+import os
+
+from hypothesis import HealthCheck, settings
+
+# Before any SDK is imported: no telemetry, no credential look-ups, nothing fetched.
+os.environ.update(
+    AWS_EC2_METADATA_DISABLED="true",
+    LANGCHAIN_TRACING_V2="false",
+    LANGSMITH_TRACING="false",
+    LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS="True",
+    LITELLM_LOCAL_MODEL_COST_MAP="True",
+    MISTRAL_SDK_TELEMETRY="false",
+    NO_PROXY="127.0.0.1",
+    OPENAI_AGENTS_DISABLE_TRACING="1",
+    OTEL_SDK_DISABLED="true",
+    PYDANTIC_AI_NO_BANNER="1",
+)
+
+common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
+settings.register_profile("quick", max_examples=250, derandomize=True, **common)
+settings.register_profile("long", max_examples=10_000, **common)
+settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
