@@ -9,7 +9,10 @@ from setuptools.command.build_ext import build_ext
 from setuptools.errors import BaseError, CCompilerError
 
 PACKAGE = Path("src/transcript_hygiene")
-HOT = ["values.py", "plain.py", "model.py", "pipeline.py", "rules/*.py", "formats/*.py", "sessions/replay.py"]
+HOT = [
+    "values.py", "findings.py", "plain.py", "model.py", "pipeline.py", "rules/*.py", "formats/*.py",
+    "sessions/replay.py", "sessions/stencil.py",
+]  # fmt: skip
 
 
 class BuildIfPossible(build_ext):

@@ -1,6 +1,10 @@
 import os
 
+import pytest
 from hypothesis import HealthCheck, settings
+from server import Provider
+
+from transcript_hygiene import Store
 
 # Before any SDK is imported: no telemetry, no credential look-ups, nothing fetched.
 os.environ.update(
@@ -20,3 +24,16 @@ common = {"deadline": None, "database": None, "suppress_health_check": list(Heal
 settings.register_profile("quick", max_examples=250, derandomize=True, **common)
 settings.register_profile("long", max_examples=10_000, **common)
 settings.load_profile(os.environ.get("HYPOTHESIS_PROFILE", "quick"))
+
+
+@pytest.fixture
+def provider():
+    with Provider() as server:
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def store(tmp_path):
+    with Store(tmp_path / "sessions.db") as opened:
+        yield opened

@@ -2,12 +2,15 @@
 
 import json
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from . import refusals
 from .changes import Change
-from .engine import Job, in_order
+from .collector import paused_for
+from .engine import Job
 from .errors import HygieneError, InputError, UnrepairableError
+from .findings import Finding, changes_of
 from .formats import FORMATS, format_named
 from .formats.base import Format
 from .formats.detect import detect
@@ -15,19 +18,24 @@ from .model import History, Origin
 from .plain import Flattener, plain_size
 from .policy import Policy, Target, policy_for
 from .policy.resolve import served_apis, settle
-from .values import Json, as_list, as_text
+from .values import MAX_DEPTH, Json, as_list, as_text
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Repaired:
     """An outbound copy of a history. Where nothing changed, it shares objects with the input."""
 
     request: Json = field(repr=False)
-    changes: list[Change]
     target: Target
     policy: Policy = field(repr=False)
+    _findings: list[Finding] = field(repr=False, compare=False)
     _messages: list[Any] = field(repr=False)
     _system_moved: bool = field(repr=False)
+
+    @cached_property
+    def changes(self) -> list[Change]:
+        """Every edit, in the order of the messages."""
+        return changes_of(self._findings)
 
     @property
     def messages(self) -> list[Any]:
@@ -64,24 +72,25 @@ def repair(
     """
     given = Input(history)
     job, messages = given.plan(Target.of(target), source, origin, to, tidy, policy)
-    policy = policy or policy_for(job.target)
+    with paused_for(given.size):
+        if error is not None:
+            job.policy = refusals.learn(job.policy, error, job, job.run(messages, given.size))
+        return _repair(given, job, messages)
+
+
+def _repair(given: "Input", job: Job, messages: list[Any]) -> Repaired:
     done = job.run(messages, given.size)
-    if error is not None and (taught := refusals.learn(policy, error, job, done)) is not policy:
-        policy = taught
-        job, messages = given.plan(job.target, job.source.name, origin, to, tidy, policy)
-        done = job.run(messages, given.size)
-    changes = given.changes + in_order(done.changes)
-    if changes or done.converting or given.original is None:
-        return packed(job, done, job.write(done, done.turns), changes, policy)
-    if job.body is None:
-        return Repaired({job.source.key: given.original}, [], job.target, policy, given.original, False)
-    listed = given.original.get(job.source.key)
-    return Repaired(given.original, [], job.target, policy, listed if isinstance(listed, list) else messages, False)
+    findings = given.findings + done.findings
+    if findings or done.converting or given.original is None:
+        return packed(job, done, job.write(done, done.turns), findings)
+    request = {job.source.key: given.original} if job.body is None else given.original
+    listed = request.get(job.source.key)
+    return Repaired(request, job.target, job.policy, [], listed if isinstance(listed, list) else messages, False)
 
 
-def packed(job: Job, done: History, messages: list[Any], changes: list[Change], policy: Policy) -> Repaired:
+def packed(job: Job, done: History, messages: list[Any], findings: list[Finding]) -> Repaired:
     moved = any(turn.index >= 0 for turn in done.system)
-    return Repaired(job.request(done, messages), changes, job.target, policy, messages, moved)
+    return Repaired(job.request(done, messages), job.target, job.policy, findings, messages, moved)
 
 
 def check(
@@ -115,12 +124,12 @@ class Input:
             except (ValueError, RecursionError):
                 raise InputError("the bytes are not JSON") from None
         self.original: Any = history if isinstance(history, (dict, list)) else None
-        self.changes: list[Change] = []
-        self.size = plain_size(history)
+        self.findings: list[Finding] = []
+        self.size = plain_size(history, MAX_DEPTH, True)
         if self.size < 0:
             flattener = Flattener()
             history = flattener.flatten(history, "")
-            self.changes, self.size = flattener.changes, flattener.size
+            self.findings, self.size = flattener.findings, flattener.size
             if flattener.consumed:
                 self.original = None
         if not isinstance(history, (dict, list)):
@@ -145,8 +154,8 @@ class Input:
         listed = as_list(self.value if body is None else body.get("messages"))
         reader = format_named(source) if source else detect(body, listed, served_apis(target))
         target = settle(target, reader.name)
-        if body is None:
-            self.changes = [_keyed(change, reader) for change in self.changes]
+        for finding in self.findings if body is None else []:  # a bare list has no key until its format is known
+            finding.key = f"{reader.key}.{finding.key}"
         job = Job(
             reader,
             output or FORMATS[target.api or ""],
@@ -166,13 +175,6 @@ def _named_model(body: Json) -> str:
 def with_model(target: Target, body: Json) -> Target:
     """A provider alone takes its model from the body."""
     return target if target.model else replace(target, model=_named_model(body))
-
-
-def _keyed(change: Change, reader: Format) -> Change:
-    """A bare list has no key of its own until its format is known."""
-    if not change.where[:1].isdigit():
-        return change
-    return Change(change.rule, change.level, f"{reader.key}.{change.where}", change.message)
 
 
 def _origin(origin: str | Target | None, named: str, reader: Format) -> Origin | None:

@@ -1,10 +1,9 @@
 """One repair from end to end: read, run the rules, write."""
 
-from operator import itemgetter
 from typing import Any, Final
 
 from . import pipeline
-from .changes import Change, rule
+from .changes import rule
 from .errors import TargetError
 from .formats.base import Format, Settings, report_annotations
 from .model import SYSTEM, Block, Earlier, History, Origin, Text, Turn
@@ -49,7 +48,7 @@ class Job:
         self.source = source
         self.output = output
         self.target = target
-        self.policy = policy if output.on_wire else policy.replace(system_position="anywhere")
+        self.policy = policy
         self.body = body
         self.tidy = tidy
         self.origin = origin
@@ -124,8 +123,3 @@ class Job:
         system = [block for turn in history.system for block in turn.blocks]
         envelope = self.output.with_system(history, system) if system else history.envelope
         return {**envelope, self.output.key: messages}
-
-
-def in_order(changes: list[tuple[int, Change]]) -> list[Change]:
-    """By message, and within one in the order of the rules."""
-    return [change for _, change in sorted(changes, key=itemgetter(0))]

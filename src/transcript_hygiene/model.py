@@ -6,7 +6,10 @@ emit unmarked nodes as they came, so an edit cannot reach the output without a `
 
 from typing import Any, Final, NamedTuple, final
 
-from .changes import Change, Rule
+from mypy_extensions import mypyc_attr
+
+from .changes import Rule
+from .findings import ENVELOPE, Finding, path
 from .values import Json, to_json
 
 USER: Final = "user"
@@ -14,14 +17,14 @@ ASSISTANT: Final = "assistant"
 SYSTEM: Final = "system"
 TOOL: Final = "tool"  # a turn of results, whatever role carries them on the wire
 
-ENVELOPE: Final = -2  # the position of a change outside the history; -1 is a turn that is in no message
-
 # Kinds of user turn that no person typed.
 CARRIER: Final = "carrier"
 ROUTED: Final = "routed"
 NOTE: Final = "note"
 
 
+# Nodes never point back at their holders. `acyclic` keeps the garbage collector off them in a compiled build.
+@mypyc_attr(acyclic=True)
 class Block:
     raw: Any = None  # the input this was read from; None if a rule made it
     index: int = -1  # its message in the input
@@ -43,6 +46,7 @@ class Block:
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Text(Block):
     phase: str = ""
 
@@ -51,6 +55,7 @@ class Text(Block):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Data(Block):
     """A result that is a JSON value."""
 
@@ -59,6 +64,7 @@ class Data(Block):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Media(Block):
     data: str | bytes | None = None  # base64 text or raw bytes
     url: str = ""
@@ -71,6 +77,7 @@ class Media(Block):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Reasoning(Block):
     redacted: bool = False
 
@@ -80,6 +87,7 @@ class Reasoning(Block):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Result(Block):
     name: str = ""
     is_error: bool = False
@@ -102,6 +110,7 @@ class Result(Block):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Call(Block):
     result: Result | None = None
     later: list[Result] | None = None  # the results after an interim one
@@ -116,6 +125,7 @@ class Call(Block):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Opaque(Block):
     """A block that only `format` understands. `text` is what it says, for the other formats."""
 
@@ -137,6 +147,7 @@ class Origin(NamedTuple):
 
 
 @final
+@mypyc_attr(acyclic=True)
 class Turn:
     edited: bool = False
     dropped: bool = False
@@ -193,6 +204,7 @@ class Dialect:
     system_apart: bool = False  # the system prompt is not a message
     reasoning_apart: bool = False  # reasoning is not part of a message's content
     arguments_as_text: bool = False
+    replayed: tuple[str, ...] = ()  # keys of a block that a store keeps for the way back to this format
     needs_ids: bool = True
     may_start_with_results: bool = False  # as when the server holds the calls
 
@@ -249,7 +261,7 @@ class History:
         self.has_media = False
         self.has_reasoning = False  # or any signature or item id
         self.has_opaque = False
-        self.changes: list[tuple[int, Change]] = []
+        self.findings: list[Finding] = []
         self.malformed: list[Block] = []  # mended by the reader, not yet reported
         self._littered: list[Turn] = []
 
@@ -269,31 +281,37 @@ class History:
             if block.signature or block.item_id or isinstance(block, Reasoning):
                 self.has_reasoning = True
 
-    def where(self, turn: Turn, block: Block | None = None, inner: Block | None = None) -> str:
-        key = self.source.key
+    def where(self, turn: Turn, block: Block | None = None) -> str:
+        """The path of a node in the input."""
         if block is None or block.index < 0:
-            return f"{key}.{turn.index}" if turn.index >= 0 else key
-        if block.slot >= 0:
-            path = f"{key}.{block.index}.{block.field}.{block.slot}"
-        else:
-            path = f"{key}.{block.index}.{block.field}" if block.field else f"{key}.{block.index}"
-        return path if inner is None or inner.slot < 0 else f"{path}.{self.source.result_field}.{inner.slot}"
+            return path(self.source.key, turn.index, "", -1)
+        return path(self.source.key, block.index, block.field, block.slot)
+
+    def mention(self, rule: Rule, turn: Turn, block: Block | None = None, needed: bool = True) -> Finding:
+        """Record a change at a node that is itself written as it came, as when it is only moved."""
+        finding = Finding(rule, turn.index, needed, self.source.key)
+        if block is not None and block.index >= 0:
+            finding.position, finding.field, finding.slot = block.index, block.field, block.slot
+        finding.index = finding.position
+        self.findings.append(finding)
+        return finding
 
     def report(
         self, rule: Rule, turn: Turn, block: Block | None = None, inner: Block | None = None, needed: bool = True
     ) -> None:
         """Record an edit of a turn, a block, or a block inside a result. If not `needed`, it is only tidying."""
+        finding = self.mention(rule, turn, block, needed)
         turn.edited = True
         if block is not None:
             block.edited = True
         if inner is not None and isinstance(block, Result):
             inner.edited = block.reshaped = True
-        index = block.index if block is not None and block.index >= 0 else turn.index
-        self.note(rule, self.where(turn, block, inner), index, needed)
+            if inner.slot >= 0:
+                finding.rest = f".{self.source.result_field}.{inner.slot}"
 
-    def note(self, rule: Rule, where: str, index: int = ENVELOPE, needed: bool = True) -> None:
-        """Record a change that edits no node."""
-        self.changes.append((index, Change(rule.id, rule.level if needed else "tidy", where, rule.message)))
+    def note(self, rule: Rule, where: str, position: int = ENVELOPE) -> None:
+        """Record a change at a place that no node stands for."""
+        self.findings.append(Finding(rule, position, True, where))
 
     def drop(
         self, rule: Rule, turn: Turn, block: Block | None = None, inner: Block | None = None, needed: bool = True

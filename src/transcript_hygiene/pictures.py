@@ -39,7 +39,7 @@ class Picture(NamedTuple):
     media_type: str = ""
     side: int = 0
     size: int = 0
-    loosely_encoded: bool = False
+    encoding: str = ""  # url-safe or loose, if the text is not standard base64
     problem: str = ""
 
     def fits(self, limits: Limits) -> bool:
@@ -119,7 +119,9 @@ def _examine(data: str | bytes, limits: Limits) -> Picture:
         image = _load(raw)
         if image.width * image.height > MAX_PIXELS:
             return Picture(media_type, problem="it has too many pixels")
-        picture = Picture(media_type, max(image.width, image.height), size, isinstance(data, str) and len(data) != size)
+        picture = Picture(media_type, max(image.width, image.height), size)
+        if isinstance(data, str) and (canonical := to_base64(raw)) != data:
+            picture = picture._replace(encoding="url-safe" if to_base64(data) == canonical else "loose")
         if picture.fits(limits):
             image.avg()  # a file that is cut short has a good header
     except pyvips.Error:
@@ -147,10 +149,12 @@ def _shrink(raw: bytes, limits: Limits) -> Encoded | None:
     import pyvips
 
     header = _load(raw)
-    side = min(max(header.width, header.height), limits.side or 16000)
+    longest = max(header.width, header.height)
+    side = min(longest, limits.side or 16000)
     while side:
-        # The bytes start with the magic of a type we name, so libvips picks that loader.
-        image = pyvips.Image.thumbnail_buffer(raw, side, height=side, size="down", fail_on="error")
+        # JPEG can skip detail while it decodes.
+        skips = [n for n in (8, 4, 2) if longest >= n * side] if _media_type(raw) == "image/jpeg" else []
+        image = _load(raw, **({"shrink": skips[0]} if skips else {})).thumbnail_image(side, height=side, size="down")
         image = image.colourspace("srgb").copy_memory()
         if image.hasalpha():
             if image[image.bands - 1].min() < 255:

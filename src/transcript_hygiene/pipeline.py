@@ -3,7 +3,9 @@
 from collections.abc import Callable
 from typing import Final
 
-from .changes import Change, rule
+from msgspec.structs import replace
+
+from .changes import rule
 from .model import History, Result
 from .policy import Policy, Target, plugins
 from .rules import (
@@ -101,7 +103,8 @@ def _run_hooks(history: History, target: Target, policy: Policy) -> bool:
     notes = hooks.sanitize_history(history=history, target=target, policy=policy)
     ordered = hooks.validate_turns(history=history, target=target, policy=policy)
     notes = [note for note in [*notes, ordered] if note]
-    history.changes += [(-1, Change(PLUGIN.id, PLUGIN.level, history.source.key, note)) for note in notes]
+    for note in notes:
+        history.note(replace(PLUGIN, message=note), history.source.key)
     if notes:  # we cannot know which nodes they touched
         history.take_stock()
         for turn in history.turns:

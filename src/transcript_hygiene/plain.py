@@ -6,8 +6,9 @@ from collections.abc import Iterator, Mapping
 from io import IOBase
 from typing import Any, Final
 
-from .changes import Change, rule
+from .changes import rule
 from .errors import InputError
+from .findings import DECODING, Finding
 from .values import MAX_DEPTH
 
 LONE_SURROGATE: Final = rule(
@@ -27,39 +28,50 @@ NOT_FINITE: Final = rule(
 _PATH_KEYS: Final = frozenset({"content", "parts", "tool_calls", "output"})
 
 
-def plain_size(value: object, room: int = MAX_DEPTH) -> int:
-    """Roughly the bytes of the value as JSON, or -1 if it needs `Flattener` first."""
+def plain_size(value: object, room: int = MAX_DEPTH, outbound: bool = False) -> int:
+    """Roughly the bytes of the value as JSON (within a factor of two), or -1 if it needs `Flattener` first.
+
+    With `outbound`, the private parts of messages are not looked at, as they are never sent.
+    """
     if isinstance(value, str):
         return len(value) if value.isascii() else _encoded_size(value)
-    size = 0
-    if isinstance(value, dict):
-        if room == 0:
-            return -1
-        for key, item in value.items():
-            inner = plain_size(item, room - 1)
-            if inner < 0 or not isinstance(key, str) or not (key.isascii() or _encoded_size(key) >= 0):
-                return -1
-            size += inner + 16
-        return size
-    if isinstance(value, list):
-        if room == 0:
-            return -1
-        for item in value:
-            inner = plain_size(item, room - 1)
-            if inner < 0:
-                return -1
-            size += inner + 2
-        return size
     if value is None or isinstance(value, int):
         return 4
+    if isinstance(value, dict):
+        return _dict_size(value, room - 1, outbound) if room else -1
+    if isinstance(value, list):
+        return _list_size(value, room - 1, outbound) if room else -1
     if isinstance(value, float):
-        return 8 if math.isfinite(value) else -1
+        return 8 if value - value == 0 else -1  # not so for NaN and infinity
     return len(value) * 4 // 3 if isinstance(value, bytes) else -1
+
+
+def _dict_size(value: dict[object, object], room: int, outbound: bool) -> int:
+    size = 0
+    may_be_message = outbound and room >= MAX_DEPTH - 3
+    for key, item in value.items():
+        if may_be_message and isinstance(item, dict) and (key == "usage" or key == "details"):
+            continue
+        inner = plain_size(item, room, outbound)
+        if inner < 0 or not isinstance(key, str) or not (key.isascii() or _encoded_size(key) >= 0):
+            return -1
+        size += inner + 16
+    return size
+
+
+def _list_size(value: list[object], room: int, outbound: bool) -> int:
+    size = 0
+    for item in value:
+        inner = plain_size(item, room, outbound)
+        if inner < 0:
+            return -1
+        size += inner + 2
+    return size
 
 
 def _encoded_size(text: str) -> int:
     try:
-        return len(text.encode())
+        return len(text.encode("utf-16"))  # the quickest codec that refuses a lone surrogate
     except UnicodeEncodeError:
         return -1
 
@@ -69,7 +81,7 @@ class Flattener:
 
     def __init__(self, mend: bool = True) -> None:
         self.mend = mend  # if not, broken strings and numbers stay as they are
-        self.changes: list[Change] = []
+        self.findings: list[Finding] = []
         self.size = 0
         self.consumed = False  # an iterator was read, so the caller's own object cannot be sent any more
 
@@ -81,7 +93,7 @@ class Flattener:
         if isinstance(value, str):
             return self._text(value, where)
         if self.mend and isinstance(value, float) and not math.isfinite(value):
-            self.changes.append(Change(NOT_FINITE.id, NOT_FINITE.level, where, NOT_FINITE.message))
+            self.findings.append(Finding(NOT_FINITE, DECODING, True, where))
             return None
         # Only near the top: asking at every level would cost the square of the depth.
         size = plain_size(value, MAX_DEPTH - depth) if depth <= 2 or isinstance(value, bytes) else -1
@@ -109,5 +121,5 @@ class Flattener:
         self.size += len(text)
         if not self.mend or text.isascii() or _encoded_size(text) >= 0:
             return text
-        self.changes.append(Change(LONE_SURROGATE.id, LONE_SURROGATE.level, where, LONE_SURROGATE.message))
+        self.findings.append(Finding(LONE_SURROGATE, DECODING, True, where))
         return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -86,6 +86,11 @@ _VARIANTS = {
 }
 
 
+# A chat template names one fault at a time and there is one resend, so its usual demands are met all at once.
+_FROM_TEMPLATE = r"Jinja Exception|Failed to parse tool call arguments"
+_TEMPLATE_LESSONS = ["roles-not-alternating", "arguments-not-json", "message-empty"]
+
+
 def error_text(error: object) -> str:
     """The words of a refusal, given as text or as an SDK's exception, with JSON's escapes undone."""
     text = error.decode(errors="replace") if isinstance(error, bytes) else str(error)
@@ -135,6 +140,8 @@ def learn(policy: Policy, error: object, job: Job, sent: History) -> Policy:
                 for a, b in named[:4]
                 if (a or b) not in ("role", "content", "tool_calls", "tool_call_id")
             ]
+        if re.search(_FROM_TEMPLATE, text):
+            lessons += _TEMPLATE_LESSONS
         if rule.id in _SUSPECTS:
             suspects += _SUSPECTS[rule.id](text, job, sent)
     return teach(policy, lessons, map(digest, suspects)) if lessons or suspects else policy

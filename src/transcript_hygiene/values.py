@@ -59,6 +59,12 @@ def without(source: Json, *keys: str) -> Json:
     return {key: value for key, value in source.items() if key not in keys}
 
 
+def patched(source: Json, key: str, value: object) -> Json:
+    copy = source.copy()
+    copy[key] = value
+    return copy
+
+
 def present(source: Json) -> Json:
     """The entries that are set."""
     return {key: value for key, value in source.items() if value is not None and value != ""}
@@ -84,10 +90,10 @@ def parse_json(text: str | bytes) -> Any:
 
 def _nests_beyond(value: object, room: int) -> bool:
     if isinstance(value, dict):
-        return room == 0 or any(_nests_beyond(item, room - 1) for item in value.values())
-    if isinstance(value, list):
-        return room == 0 or any(_nests_beyond(item, room - 1) for item in value)
-    return False
+        value = list(value.values())
+    if not isinstance(value, list):
+        return False
+    return room == 0 or any(not isinstance(item, str) and _nests_beyond(item, room - 1) for item in value)
 
 
 def to_base64(data: str | bytes | None) -> str:

@@ -8,6 +8,7 @@ from typing import Any
 
 import click
 
+from ..collector import paused_for
 from ..errors import InputError
 from ..formats.detect import refuse_other_kinds
 from ..policy import Policy, Target
@@ -82,7 +83,9 @@ def session_keys(name: str, wanted: str | None, one: bool = False) -> list[str]:
 def load(name: str, wanted: str | None, one: bool = False) -> list[Source]:
     """Every history in the file; with `one`, more than one is an error."""
     if not is_database(name):
-        return [_from_text(_bytes_of(name), name)]
+        data = _bytes_of(name)
+        with paused_for(len(data)):
+            return [_from_text(data, name)]
     keys = session_keys(name, wanted, one)
     if openclaw_db.is_openclaw(Path(name)):
         return [_from_log(openclaw_db.read_log(Path(name), key)) for key in keys]

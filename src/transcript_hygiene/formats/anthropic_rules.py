@@ -3,7 +3,7 @@
 from typing import Final
 
 from ..changes import rule
-from ..model import ASSISTANT, Block, History, Opaque, Reasoning, Result, Text, Turn
+from ..model import ASSISTANT, Block, Call, History, Opaque, Reasoning, Result, Text, Turn
 from ..policy import Policy
 from ..rules.content import TEXT_BLANK
 from ..values import Json, as_dict, as_text, dicts, is_blank, without
@@ -75,13 +75,18 @@ def prepare(history: History, policy: Policy) -> None:
     for turn in history.turns:
         for n, block in enumerate(turn.blocks):
             raw = block.raw
-            if not isinstance(raw, dict):
+            if not isinstance(raw, dict) or not _has_extras(block, raw):
                 continue
             if isinstance(block, Result):
                 if "status" in raw:
                     _fix_status(history, turn, block, raw, may_run)
             elif raw.get("cache_control") and not _takes_marker(block):
                 _move_marker_back(history, turn, n)
+
+
+def _has_extras(block: Block, raw: Json) -> bool:
+    """Most blocks are bare text or bare calls, and need no look-up."""
+    return block.edited or len(raw) > (4 if isinstance(block, Call) else 2)
 
 
 def drop_blank_system_text(history: History) -> None:
@@ -170,7 +175,7 @@ def fix_cache_markers(history: History, policy: Policy) -> None:
     for turn in [] if history.converting else history.system + history.turns:
         for block in turn.blocks:
             raw = block.raw
-            if isinstance(raw, dict) and raw.get("cache_control"):
+            if isinstance(raw, dict) and _has_extras(block, raw) and raw.get("cache_control"):
                 moving.append((turn, block))
     last = history.turns[-1].blocks[-1:] if history.turns else []
     automatic = bool(envelope.get("cache_control")) and not (last and _marker(last[0]))

@@ -55,6 +55,7 @@ _TYPE_OF_SUFFIX: Final = {
     "pdf": "application/pdf", "txt": "text/plain", "csv": "text/csv", "html": "text/html", "md": "text/markdown",
     "mp3": "audio/mpeg", "wav": "audio/wav", "mp4": "video/mp4", "webm": "video/webm",
 }  # fmt: skip
+_NO_FIELDS: Final[Json] = {}
 NO_PARAMETERS: Final = {"type": "object", "properties": {}}
 
 
@@ -104,7 +105,6 @@ class Format(Dialect):
     model_key: str = "model"
     body_keys: tuple[str, ...] = ()  # keys that only a body of this format has
     annotations: tuple[str, ...] = ()  # keys of a block that no other format can hold
-    replayed: tuple[str, ...] = ()  # those of them that a store keeps for the way back
 
     def recognises(self, message: Json) -> bool:
         """Does this message show something that only this format has?"""
@@ -150,9 +150,12 @@ class Format(Dialect):
         return {self.model_key: model, **request}
 
     def own(self, history: History, block: Block) -> Json:
-        """The fields that a block starts from: its input if that was in this format, else those kept for it."""
+        """The fields that a block starts from: its input if that was in this format, else those kept for it.
+
+        Copy them; never edit them.
+        """
         if history.converting:
-            return as_dict(block.native.get(self.name)) if block.native else {}
+            return _NO_FIELDS if block.native is None else as_dict(block.native.get(self.name))
         return as_dict(block.raw)
 
 
@@ -241,7 +244,7 @@ def report_annotations(history: History, source: Format) -> None:
             elif isinstance(raw, dict):
                 for key in source.annotations:
                     if raw.get(key):
-                        history.note(NOT_CARRIED, f"{history.where(turn, block)}.{key}", block.index)
+                        history.mention(NOT_CARRIED, turn, block).rest = f".{key}"
 
 
 def type_by_name(name: str, default: str = "") -> str:
@@ -278,4 +281,6 @@ def is_pdf(media: Media) -> bool:
 
 
 def joined_text(blocks: list[Block]) -> str:
+    if len(blocks) == 1 and isinstance(blocks[0], Text):
+        return blocks[0].text
     return "\n\n".join([block.text for block in blocks if isinstance(block, Text)])

@@ -251,8 +251,8 @@ class Chat(Format):
             _replace_refused_parts(history, policy.part_types)
         if history.converting:
             return
-        refused, system_role, flagged = policy.refused_fields, policy.system_role, policy.prefill == "flagged"
-        for turn in history.turns if refused or system_role or flagged else []:
+        refused, system_role = policy.refused_fields, policy.system_role
+        for turn in history.turns if refused or system_role else []:
             raw = turn.raw or {}
             if not refused.isdisjoint(raw):
                 turn.raw = without(raw, *refused)
@@ -273,7 +273,8 @@ class Chat(Format):
         messages: list[Any] = []
         for turn in turns:
             if turn.role == TOOL:
-                messages += [self._write_result(history, policy, block) for block in turn.blocks]
+                for block in turn.blocks:
+                    messages.append(self._write_result(history, policy, block))
             elif turn.edited or history.converting or turn.raw is None:
                 messages.append(self._write_message(history, policy, turn))
             else:
@@ -284,9 +285,11 @@ class Chat(Format):
         if not isinstance(result, Result) or not (history.converting or result.edited or result.raw is None):
             return result.raw
         own = self.own(history, result)
+        if not own:
+            return {"role": TOOL, "tool_call_id": result.id, "content": result.text()}
         message = {**own, "role": TOOL, "tool_call_id": result.id}
-        if result.reshaped or not own:
-            plain = history.converting or not any(isinstance(inner.raw, dict) for inner in result.content)
+        if result.reshaped:
+            plain = not any(isinstance(inner.raw, dict) for inner in result.content)
             message["content"] = (
                 result.text() if plain else [self._write_part(history, policy, inner) for inner in result.content]
             )
@@ -333,7 +336,7 @@ class Chat(Format):
                 written = {**own, **written, "function": {**as_dict(own.get("function")), **written["function"]}}
         if call.signature:
             written["extra_content"] = {"google": {"thought_signature": call.signature}}
-        elif "google" in as_dict(own.get("extra_content")):
+        elif own and "google" in as_dict(own.get("extra_content")):
             del written["extra_content"]
         return written
 

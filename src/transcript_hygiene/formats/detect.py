@@ -80,4 +80,7 @@ def detect(body: Json | None, messages: list[Any], served: tuple[str, ...]) -> F
                 return FORMATS[name]
         if tools:
             return FORMATS["openai-chat" if any("function" in tool for tool in tools) else "anthropic"]
+    if body is None and served[:1] == ("gemini",):
+        # Plain messages do not ask for Google's second endpoint. Read as Anthropic's, they get its usual one.
+        return FORMATS["anthropic"]
     return FORMATS[next((name for name in served if name in possible), possible[0])]

@@ -77,6 +77,10 @@ def _read_media(raw: Json) -> Media | None:
     return media
 
 
+def _is_words(block: Block) -> bool:
+    return isinstance(block, (Text, Data))
+
+
 def _json_schema(schema: Any) -> Any:
     """Gemini's own schemas spell types in capitals."""
     if isinstance(schema, list):
@@ -199,7 +203,7 @@ class Gemini(BlockFormat):
         if own:
             part = {**(own if block.signature else without(own, *_both("thoughtSignature"))), **part}
         if block.signature == BYPASS:
-            part[_style(own, "thoughtSignature")] = _ENCODED_BYPASS
+            part[_style(own, "thoughtSignature") if own else "thoughtSignature"] = _ENCODED_BYPASS
         elif block.signature and not own:
             part["thoughtSignature"] = block.signature
         return part
@@ -230,7 +234,7 @@ class Gemini(BlockFormat):
             spec["id"] = result.id
         if patching and not result.reshaped:
             return spec
-        attached: list[Block] = [inner for inner in result.content if isinstance(inner, (Media, Opaque))]
+        attached = [inner for inner in result.content if not _is_words(inner)]
         first = result.content[0] if len(result.content) == len(attached) + 1 else None
         value = first.value if isinstance(first, Data) else result.text()
         spec["response"] = value if isinstance(value, dict) else {"error" if result.is_error else "output": value}

@@ -23,7 +23,7 @@ from ..model import (
 )
 from ..policy import Policy
 from ..policy.target import API_ALIASES
-from ..values import Json, as_dict, as_id, as_text, dicts, present, without
+from ..values import Json, as_dict, as_id, as_text, dicts, patched, present, without
 from . import usage
 from .base import (
     PRIVATE_FIELD,
@@ -57,7 +57,7 @@ OWN_ROLES: Final = frozenset(
     {"toolResult", "custom", "hookMessage", "compactionSummary", "branchSummary", "bashExecution"}
 )
 _STAND_IN_FLAG: Final = "openclawSyntheticMissingToolResult"
-_RESULT_ID_KEYS: Final = ("toolCallId", "toolUseId", "tool_call_id", "tool_use_id", "callId", "call_id")
+_RESULT_ID_KEYS: Final = ("toolUseId", "tool_call_id", "tool_use_id", "callId", "call_id")
 _API_NAMES: Final = {api: alias for alias, api in reversed(API_ALIASES.items())} | {
     "bedrock": "bedrock-converse-stream"
 }
@@ -161,13 +161,12 @@ class OpenClaw(Format):
 
     def _read_result(self, history: History, turn: Turn, message: Json) -> None:
         turn.role = TOOL
-        id = as_id(message.get("toolCallId")) or next(
-            (as_id(message[key]) for key in _RESULT_ID_KEYS if message.get(key)), ""
-        )
+        id = as_id(message.get("toolCallId")) or _aliased_result_id(message)
         result = Result(id.partition("|")[0] if "|" in id else id, [])
         result.name = as_text(message.get("toolName"))
         result.is_error = message.get("isError") is True
-        result.stand_in = as_dict(message.get("details")).get(_STAND_IN_FLAG) is True
+        details = message.get("details")
+        result.stand_in = isinstance(details, dict) and details.get(_STAND_IN_FLAG) is True
         turn.blocks.append(result.at(message, turn.index))
         self._read_content(history, turn, message.get("content"), result.content)
         result.edited = result.reshaped = turn.edited or bool(history.malformed)
@@ -196,77 +195,57 @@ class OpenClaw(Format):
             return
         for turn in history.turns:
             if turn.role == ASSISTANT and turn.raw is not None:
-                given = turn.raw.get("usage")
-                complete = usage.normalised(None if turn.stale and not usage.is_zero(given) else given)
-                if complete is not given:
-                    turn.raw = {**turn.raw, "usage": complete}
-                    history.note(USAGE, history.where(turn), turn.index)
+                _complete_usage(history, turn, turn.raw)
             for block in turn.blocks:
-                if isinstance(block, Result) and block.raw is not None and "details" in block.raw:
-                    if not (block.stand_in and list(block.raw["details"]) == [_STAND_IN_FLAG]):
-                        block.raw = without(block.raw, "details")
+                raw = block.raw
+                if isinstance(block, Result) and isinstance(raw, dict) and "details" in raw:
+                    if not (block.stand_in and list(raw["details"]) == [_STAND_IN_FLAG]):
+                        block.raw = without(raw, "details")
                         history.report(DETAILS, turn, block)
-                elif isinstance(block, Call) and "partialJson" in as_dict(block.raw):
+                elif isinstance(block, Call) and isinstance(raw, dict) and len(raw) > 4 and "partialJson" in raw:
                     history.report(PRIVATE_FIELD, turn, block, needed=False)
 
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
-        source = history.source
-        replayed = source.replayed if isinstance(source, Format) else ()
         messages: list[Any] = []
-        item_ids: dict[Block, str] = {}
+        item_ids: dict[Block, str] = {}  # a result repeats both halves of its call's id
         for turn in turns:
             if turn.role == TOOL:
-                messages += [self._write_result(history, block, item_ids.get(block, "")) for block in turn.blocks]
+                for block in turn.blocks:
+                    messages.append(self._write_result(history, block, item_ids.get(block, "") if item_ids else ""))
                 continue
             for call in turn.blocks:
-                if call.item_id and isinstance(call, Call) and call.result is not None:
-                    item_ids[call.result] = call.item_id
-                if call.edited and isinstance(call, Call) and call.result is not None:
-                    call.result.edited = True
+                if isinstance(call, Call) and call.result is not None:
+                    call.result.edited = call.result.edited or call.edited
+                    if call.item_id:
+                        item_ids[call.result] = call.item_id
             if turn.raw is not None and not (history.converting or turn.edited):
                 messages.append(turn.raw)
             else:
-                messages.append(self._write_message(history, turn, replayed))
+                messages.append(self._write_message(history, turn))
         return messages
 
-    def _write_message(self, history: History, turn: Turn, replayed: tuple[str, ...]) -> Json:
-        own = {} if history.converting else turn.raw or {}
-        if turn.kind == NOTE and "content" not in own and own:
+    def _write_message(self, history: History, turn: Turn) -> Json:
+        own = None if history.converting else turn.raw
+        if own is not None and turn.kind == NOTE and "content" not in own:
             return own
-        role = own["role"] if turn.kind in (NOTE, CARRIER) and own else turn.role
-        message = {**own, "role": role, "content": [write_block(history, block, replayed) for block in turn.blocks]}
-        if turn.provenance is not None:
-            message["provenance"] = turn.provenance
-        if turn.role == ASSISTANT and history.converting and turn.raw is not None:
-            origin = history.origin or Origin("", "", "")
-            message.update(
-                present(
-                    {
-                        "api": _API_NAMES.get(history.source.name, history.source.name),
-                        "provider": origin.provider,
-                        "model": origin.model,
-                    }
-                )
-            )
-        elif turn.role == ASSISTANT and not own and history.tidy:
-            message["usage"] = usage.normalised(None)
+        message = _new_message(history, turn) if own is None else own.copy()
+        if turn.kind != NOTE and turn.kind != CARRIER:
+            message["role"] = turn.role
+        message["content"] = [write_block(history, block) for block in turn.blocks]
         return message
 
     def _write_result(self, history: History, result: Block, item_id: str) -> Any:
         if not isinstance(result, Result):  # a built-in tool's output
-            return {"role": USER, "content": [write_block(history, result, ())]}
+            return {"role": USER, "content": [write_block(history, result)]}
         if not (history.converting or result.edited or result.raw is None):
             return result.raw
-        own = {} if history.converting else as_dict(result.raw)
-        message = {
-            **own,
-            "role": "toolResult",
-            "toolCallId": call_id(result.id, item_id),
-            "toolName": result.name,
-            "isError": result.is_error,
-        }
-        if result.reshaped or not isinstance(own.get("content"), list):
-            message["content"] = [write_block(history, inner, ()) for inner in result.content]
+        fresh = history.converting or result.raw is None
+        message: Json = {"role": "toolResult"} if fresh else as_dict(result.raw).copy()
+        message["toolCallId"] = call_id(result.id, item_id)
+        message["toolName"] = result.name
+        message["isError"] = result.is_error
+        if result.reshaped or not isinstance(message.get("content"), list):
+            message["content"] = [write_block(history, inner) for inner in result.content]
         return message
 
     def read_settings(self, body: Json) -> Settings:
@@ -288,11 +267,35 @@ class OpenClaw(Format):
         return {"tools": tools} if tools else {}
 
 
+def _aliased_result_id(message: Json) -> str:
+    return next((as_id(message[key]) for key in _RESULT_ID_KEYS if message.get(key)), "")
+
+
+def _complete_usage(history: History, turn: Turn, raw: Json) -> None:
+    given = raw.get("usage")
+    complete = usage.normalised(None if turn.stale and not usage.is_zero(given) else given)
+    if complete is not given:
+        turn.raw = patched(raw, "usage", complete)
+        history.mention(USAGE, turn)
+
+
+def _new_message(history: History, turn: Turn) -> Json:
+    message = present({"role": turn.role, "provenance": turn.provenance})
+    if turn.role == ASSISTANT and turn.raw is not None:
+        origin = history.origin or Origin("", "", "")
+        api = _API_NAMES.get(history.source.name, history.source.name)
+        message.update(present({"api": api, "provider": origin.provider, "model": origin.model}))
+    if turn.role == ASSISTANT and history.tidy:
+        message["usage"] = usage.normalised(None)
+    return message
+
+
 def _continues_reply(history: History, turn: Turn) -> bool:
     """Responses items that were stored one by one are still one reply."""
-    if PIECE not in as_dict(turn.raw) or not history.turns or not history.output.on_wire:
+    if not (history.turns and history.turns[-1].role == ASSISTANT and history.output.on_wire):
         return False
-    return PIECE in as_dict(history.turns[-1].raw) and history.turns[-1].origin == turn.origin
+    last = history.turns[-1]
+    return PIECE in as_dict(turn.raw) and PIECE in as_dict(last.raw) and last.origin == turn.origin
 
 
 def _read_origin(message: Json, previous: Origin | None) -> Origin | None:

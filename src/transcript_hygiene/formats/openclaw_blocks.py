@@ -22,7 +22,7 @@ def read_block(history: History, raw: Json, origin: Origin | None) -> Block:
         if len(raw) == 2:
             return block
         _read_text_signature(block, as_text(raw.get("textSignature")), origin)
-    elif kind in CALL_TYPES:
+    elif kind == "toolCall" or kind in CALL_TYPES:
         block = _read_call(raw, origin)
         if len(raw) == 4:
             return block
@@ -110,7 +110,7 @@ def call_id(id: str, item_id: str) -> str:
     return f"{id}|{item_id}" if item_id else id
 
 
-def write_block(history: History, block: Block, replayed: tuple[str, ...]) -> Json:
+def write_block(history: History, block: Block) -> Json:
     if not (history.converting or block.edited or block.raw is None):
         return as_dict(block.raw)
     own = {} if history.converting else as_dict(block.raw)
@@ -135,7 +135,8 @@ def write_block(history: History, block: Block, replayed: tuple[str, ...]) -> Js
         return {"type": "text", "text": to_json(block.value if isinstance(block, Data) else None)}
     if block.signature and written.get("textSignature") != block.signature:
         written["thoughtSignature"] = block.signature
-    if history.converting and replayed:
+    replayed = history.source.replayed if history.converting else ()
+    if replayed:
         kept = {key: value for key, value in as_dict(block.raw).items() if key in replayed and value}
         if kept:
             written["native"] = {history.source.name: kept}

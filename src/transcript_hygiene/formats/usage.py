@@ -2,10 +2,13 @@
 
 from typing import Final
 
-from ..values import Json, as_dict
+from ..values import Json, as_dict, patched
 
-_NAMES: Final = {
-    "input": ("input", "input_tokens", "inputTokens", "prompt_tokens", "promptTokens", "promptTokenCount", "prompt_token_count"),
+_NAMES: Final[dict[str, tuple[str, ...]]] = {
+    "input": (
+        "input", "input_tokens", "inputTokens", "prompt_tokens", "promptTokens",
+        "promptTokenCount", "prompt_token_count",
+    ),
     "output": (
         "output", "output_tokens", "outputTokens", "completion_tokens", "completionTokens",
         "candidatesTokenCount", "candidates_token_count",
@@ -13,9 +16,9 @@ _NAMES: Final = {
     "cacheRead": ("cacheRead", "cache_read_input_tokens", "cacheReadInputTokens", "cache_read"),
     "cacheWrite": ("cacheWrite", "cache_creation_input_tokens", "cacheWriteInputTokens", "cache_write"),
 }  # fmt: skip
-_TOTALS: Final = ("totalTokens", "total_tokens", "totalTokenCount", "total_token_count", "total")
-_COUNTS: Final = ("input", "output", "cacheRead", "cacheWrite")
-_COSTS: Final = (*_COUNTS, "total")
+_TOTALS: Final[tuple[str, ...]] = ("totalTokens", "total_tokens", "totalTokenCount", "total_token_count", "total")
+_COUNTS: Final = list(_NAMES)
+_COSTS: Final = [*_COUNTS, "total"]
 
 
 def _number(source: Json, names: tuple[str, ...]) -> int | float:
@@ -28,20 +31,16 @@ def _number(source: Json, names: tuple[str, ...]) -> int | float:
 
 def is_zero(usage: object) -> bool:
     source = as_dict(usage)
-    return not (_number(source, _TOTALS) or any(_number(source, names) for names in _NAMES.values()))
+    return not (any(_number(source, names) for names in _NAMES.values()) or _number(source, _TOTALS))
 
 
 def normalised(usage: object) -> Json:
     """The same object if it is complete. `input` leaves out cached tokens, which OpenAI and Google count in."""
     source = as_dict(usage)
     cost = as_dict(source.get("cost"))
-    if _has_numbers(source, _COUNTS) and _has_numbers(cost, _COSTS):
-        if isinstance(source.get("totalTokens"), int):
-            return source
-        return {
-            **source,
-            "totalTokens": source["input"] + source["output"] + source["cacheRead"] + source["cacheWrite"],
-        }
+    total = _sum_of_counts(source)
+    if total >= 0 and len(cost) >= len(_COSTS):
+        return source if isinstance(source.get("totalTokens"), int) else patched(source, "totalTokens", total)
     counts: Json = {field: _number(source, names) for field, names in _NAMES.items()}
     details = as_dict(source.get("prompt_tokens_details") or source.get("input_tokens_details")) or source
     cached = min(
@@ -59,9 +58,12 @@ def normalised(usage: object) -> Json:
     return counts
 
 
-def _has_numbers(source: Json, keys: tuple[str, ...]) -> bool:
-    for key in keys:
+def _sum_of_counts(source: Json) -> int:
+    """-1 unless all four are there."""
+    total = 0
+    for key in _COUNTS:
         value = source.get(key)
-        if not (isinstance(value, int) and value < 10**15) and not isinstance(value, float):
-            return False
-    return True
+        if not isinstance(value, int):
+            return -1
+        total += value
+    return total

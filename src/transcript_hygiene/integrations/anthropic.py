@@ -24,7 +24,7 @@ class Repairing(anthropic.Middleware):
         self.platform = next((provider for word, provider in _PLATFORMS.items() if word in names), UNKNOWN)
 
     def _route(self, request: anthropic.APIRequest) -> Route | None:
-        return route_of(self.base_url + request.path, self.platform) if isinstance(request.json, dict) else None
+        return route_of(self.base_url + request.url, self.platform) if isinstance(request.json, dict) else None
 
     def handle(self, request: anthropic.APIRequest, call_next: Any) -> Any:
         def send(body: Json | None) -> Any:

@@ -50,6 +50,7 @@ def provider_at(host: str) -> str:
     return next((name for pattern, name in _HOSTS.items() if re.search(rf"(^|\.)({pattern})$", host)), UNKNOWN)
 
 
+@lru_cache(maxsize=256)
 def route_of(url: str, assumed: str = UNKNOWN) -> Route | None:
     """None for an endpoint that takes no history. `assumed` is the provider if the host does not tell."""
     parts = urlsplit(url)

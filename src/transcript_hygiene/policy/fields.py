@@ -151,6 +151,8 @@ class Policy:
     assistant_media: bool = True
     # The image types that the target reads.
     image_types: frozenset[str] = WEB_IMAGES
+    # Base64 may use the URL-safe alphabet.
+    url_safe_base64: bool = False
     # The declared image type must match the bytes.
     checks_image_type: bool = False
     # The longest base64 text of one image.

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from ..errors import TargetError
 
 APIS = ("anthropic", "bedrock", "gemini", "openai-chat", "openai-responses")
-API_ALIASES = {
+API_ALIASES: dict[str, str] = {
     "anthropic-messages": "anthropic",
     "bedrock-converse": "bedrock",
     "bedrock-converse-stream": "bedrock",

@@ -151,7 +151,7 @@ def move_text_before_calls(history: History, policy: Policy) -> None:
         late = [block for block in blocks[first:] if not isinstance(block, Call)]
         if any(isinstance(block, Text) for block in late):
             turn.blocks = [*blocks[:first], *late, *[block for block in blocks[first:] if isinstance(block, Call)]]
-            history.note(TEXT_AFTER_CALL, history.where(turn, late[-1]), turn.index)
+            history.mention(TEXT_AFTER_CALL, turn, late[-1])
             turn.edited = True
 
 

@@ -37,7 +37,7 @@ def expire_context(history: History, policy: Policy) -> None:
     while last >= 0 and not _is_prompt(turns[last]):
         last -= 1
     if last > 0 and turns[last - 1].kind == CARRIER and (last == 1 or not _follows_prompt(turns, last - 1)):
-        history.note(MISPLACED, history.where(turns[last - 1]), turns[last - 1].index)
+        history.mention(MISPLACED, turns[last - 1])
         turns[last - 1], turns[last] = turns[last], turns[last - 1]
         last -= 1
     for n, turn in enumerate(turns):

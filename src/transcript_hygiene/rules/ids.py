@@ -15,6 +15,9 @@ INVALID: Final = rule(
     "The call and its result get a new one.",
     r"(tool_use\.id|tool_use_id): String should match pattern",
     r"(\.id|call_id)'?: string too long",
+    # The same two without their path, as people paste them.
+    r"^String should match pattern '\^\[a-zA-Z0-9_-\]\+\$'",
+    r"^string too long\. Expected a string with maximum length (40|64)\b",
     r"must be a-z, A-Z, 0-9, with a length of 9",
     r"Tool call IDs should be alphanumeric strings with length 9",
     r"toolUseId.{0,20}failed to satisfy constraint",
@@ -35,43 +38,51 @@ MISMATCH: Final = rule(
     "It takes the call's.",
 )
 
-_CHARSETS: Final = {
-    "plain": re.compile(r"[A-Za-z0-9_-]+"),
-    "dotted": re.compile(r"[A-Za-z0-9_.:-]+"),
-    "nine": re.compile(r"[A-Za-z0-9]{9}"),
-}
-_TIDY_FORMS: Final = {
-    "strict": r"[A-Za-z0-9]{1,40}",
-    "strict9": r"[A-Za-z0-9]{9}",
-    "responses": r"call_[A-Za-z0-9_-]{1,59}",
-}
 _NOT_ALNUM: Final = re.compile(r"[^A-Za-z0-9]+")
+_KIMI: Final = re.compile(r"functions\.[\w.-]+:\d+")
+
+
+def _is_alnum(id: str) -> bool:
+    return id.isascii() and id.isalnum()
+
+
+def _fits(id: str, charset: str) -> bool:
+    if charset == "any":
+        return True
+    if charset == "nine":
+        return len(id) == 9 and _is_alnum(id)
+    if id.isascii() and id.isidentifier():
+        return True
+    id = id.replace("_", "0").replace("-", "0")
+    return _is_alnum(id.replace(".", "0").replace(":", "0") if charset == "dotted" else id)
 
 
 class _Namer:
     def __init__(self, history: History, policy: Policy) -> None:
-        self.charset = _CHARSETS.get(policy.id_charset)
+        self.charset: str = policy.id_charset
         self.longest = policy.id_max_length
         self.earlier = history.earlier.ids
         self.used: set[str] = set()
-        self.tidy_form: re.Pattern[str] | None = None
         tidying = history.tidy and policy.sanitize_tool_call_ids and policy.sanitize_mode == "full"
-        if tidying:
-            forms = [_TIDY_FORMS[policy.tool_call_id_mode]]
-            if policy.preserve_native_anthropic_tool_use_ids:
-                forms.insert(0, r"toolu_[A-Za-z0-9_]+")
-            if policy.preserve_native_kimi_ids:
-                forms.append(r"functions\.[\w.-]+:\d+")
-            self.tidy_form = re.compile("|".join(forms))
-        nine = policy.id_charset == "nine" or (tidying and policy.tool_call_id_mode == "strict9")
+        self.mode: str = policy.tool_call_id_mode if tidying else ""
+        self.keeps_anthropic = policy.preserve_native_anthropic_tool_use_ids
+        self.keeps_kimi = policy.preserve_native_kimi_ids
+        nine = self.charset == "nine" or self.mode == "strict9"
         self.prefix = "call_" if policy.tool_call_id_mode == "responses" and not nine else ""
         self.shortest = 9 if nine else 1
         self.room = 9 if nine else min(self.longest or 40, 40) - len(self.prefix)
 
     def is_valid(self, id: str) -> bool:
-        if not id or (self.longest and len(id) > self.longest):
-            return False
-        return self.charset is None or self.charset.fullmatch(id) is not None
+        return 0 < len(id) <= (self.longest or len(id)) and _fits(id, self.charset)
+
+    def is_tidy(self, id: str) -> bool:
+        if not self.mode or (self.keeps_anthropic and id.startswith("toolu_")):
+            return True
+        if self.keeps_kimi and _KIMI.fullmatch(id):
+            return True
+        if self.mode == "responses":
+            return id.startswith("call_") and len(id) <= 64 and _fits(id, "plain")
+        return _fits(id, "nine") if self.mode == "strict9" else len(id) <= 40 and _is_alnum(id)
 
     def is_taken(self, id: str) -> bool:
         return id in self.used or id in self.earlier
@@ -79,9 +90,9 @@ class _Namer:
     def rename(self, call: Call) -> str:
         """Its letters and digits if they will do (the end of an id is its random part), else a hash."""
         stem = call.id.removeprefix(self.prefix).replace("_", "")
-        if not (stem.isascii() and stem.isalnum()):
+        if not _is_alnum(stem):
             stem = _NOT_ALNUM.sub("", stem)
-        id = self.prefix + stem[-self.room :]
+        id = self.prefix + stem[max(len(stem) - self.room, 0) :]
         attempt = 0
         while len(id) < len(self.prefix) + self.shortest or self.is_taken(id):
             seed = f"{call.id} {call.index} {call.slot} {attempt}"
@@ -103,7 +114,7 @@ def fix_ids(history: History, policy: Policy) -> None:
             if in_reply:
                 in_reply.clear()
             continue
-        tidy_form = None if keep_signed and _is_signed(turn) else namer.tidy_form
+        signed = keep_signed and _is_signed(turn)
         for call in turn.blocks:
             if not isinstance(call, Call):
                 continue
@@ -116,7 +127,7 @@ def fix_ids(history: History, policy: Policy) -> None:
                 fault = INVALID
             elif namer.is_taken(id) and (rebuilt or everywhere or (not nowhere and id in in_reply)):
                 fault, needed = DUPLICATE, everywhere or id in in_reply or not history.tidy
-            elif tidy_form is not None and tidy_form.fullmatch(id) is None:
+            elif not (signed or namer.is_tidy(id)):
                 fault, needed = INVALID, False
             if fault is not None:
                 id = call.id = namer.rename(call)
@@ -140,7 +151,7 @@ def _label(history: History, turn: Turn, call: Call, result: Result) -> None:
     wrong_name = result.name != call.name and (call.edited if result.name else by_name)
     if wrong_id or wrong_name:
         if not call.edited and (wrong_id or not history.converting):
-            history.note(MISMATCH, history.where(turn, result), result.index)
+            history.mention(MISMATCH, turn, result)
         result.edited = True
     if result.edited or history.converting:
         result.id = call.id

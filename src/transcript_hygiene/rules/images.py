@@ -85,7 +85,9 @@ def _fix(history: History, policy: Policy, found: Attachment, required: Limits, 
         media.data = to_bytes(smaller.data) if isinstance(data, bytes) else smaller.data
         found.report(history, TOO_BIG if picture.media_type in wanted.types else INVALID, not picture.fits(required))
         return
-    if picture.loosely_encoded:
+    # Writers use the standard alphabet when they convert.
+    alphabet_passes = history.converting or policy.url_safe_base64
+    if picture.encoding == "loose" or (picture.encoding and not alphabet_passes):
         media.data = to_base64(to_bytes(data))
         found.report(history, INVALID)
     if media.media_type != picture.media_type:

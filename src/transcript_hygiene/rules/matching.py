@@ -1,7 +1,8 @@
 """Decides which call each result answers: by occurrence, on trimmed ids, before any renaming."""
 
-from collections import deque
 from typing import Final
+
+from mypy_extensions import mypyc_attr
 
 from ..changes import rule
 from ..model import ASSISTANT, SYSTEM, TOOL, Call, History, Result, Text, Turn
@@ -54,96 +55,112 @@ def _is_open(call: Call) -> bool:
     return call.result is None or is_stand_in(call.result)
 
 
+@mypyc_attr(acyclic=True)
+class _Queue:
+    """Calls in order. A deque would take ten times the memory, and there is one of these for each id."""
+
+    def __init__(self, first: Call) -> None:
+        self.calls = [first]
+        self.start = 0
+
+    def first_unanswered(self) -> Call | None:
+        while self.start < len(self.calls) and self.calls[self.start].result is not None:
+            self.start += 1
+        return self.calls[self.start] if self.start < len(self.calls) else None
+
+    def open_ones(self) -> int:
+        """Trims closed calls from both ends, which is enough to tell none, one and several apart."""
+        while self.start < len(self.calls) and not _is_open(self.calls[self.start]):
+            self.start += 1
+        while self.start < len(self.calls) and not _is_open(self.calls[-1]):
+            self.calls.pop()
+        return len(self.calls) - self.start
+
+
+class _Index:
+    """Finds the calls that a result may belong to: by id, or by name where either side lacks one."""
+
+    def __init__(self) -> None:
+        self.by_id: dict[str, _Queue] = {}
+        self.by_name: dict[str, _Queue] = {}
+        self.unnumbered: dict[str, _Queue] = {}
+
+    def add(self, call: Call) -> None:
+        id, name = call.id.strip(), call.name.strip()
+        _enqueue(self.by_id if id else self.unnumbered, id or name, call)
+        _enqueue(self.by_name, name, call)
+
+    def candidates(self, result: Result, id: str) -> list[_Queue]:
+        name = result.name.strip()
+        queues = [self.by_id.get(id), self.unnumbered.get(name)] if id else [self.by_name.get(name)]
+        return [queue for queue in queues if queue is not None]
+
+    def only_open(self, result: Result, id: str) -> Call | None:
+        for queue in self.candidates(result, id):
+            if count := queue.open_ones():
+                return queue.calls[-1] if count == 1 else None
+        return None
+
+
+def _enqueue(queues: dict[str, _Queue], key: str, call: Call) -> None:
+    if key in queues:
+        queues[key].calls.append(call)
+    else:
+        queues[key] = _Queue(call)
+
+
+@mypyc_attr(acyclic=True)
 class _Frame:
     """The calls of the latest assistant turn that made any."""
 
-    def __init__(self) -> None:
-        self.calls: list[Call] = []
-        self.next = 0  # every call before this one has a result
-        self.queues: dict[str, deque[Call]] | None = None
+    def __init__(self, first: Call) -> None:
+        self.queue = _Queue(first)
+        self._index: _Index | None = None
 
     def take(self, result: Result, id: str) -> Call | None:
-        """The first unanswered call with this id; by name and order where either side lacks one."""
-        calls = self.calls
-        while self.next < len(calls) and calls[self.next].result is not None:
-            self.next += 1
-        if self.next == len(calls):
-            return None
-        first = calls[self.next]
-        if id and first.id == id:
+        """The first unanswered call that this result can belong to."""
+        first = self.queue.first_unanswered()
+        if first is None or (id and first.id == id):
             return first
         if not id and not result.name:
-            return first if self.next == len(calls) - 1 or not first.id else None
-        for key in _keys_wanted(result, id):
-            queue = self.index().get(key)
-            while queue and len(queue) > 1 and queue[0].result is not None:
-                queue.popleft()
-            if queue and queue[0].result is None:
-                return queue[0]
+            return first if first is self.queue.calls[-1] or not first.id else None
+        for queue in self.candidates(result, id):
+            if (call := queue.first_unanswered()) is not None:
+                return call
         return None
 
     def answered(self, result: Result, id: str) -> Call | None:
-        for key in _keys_wanted(result, id):
-            queue = self.index().get(key)
-            if queue:
-                return queue[-1]
-        return None
+        queues = self.candidates(result, id)
+        return queues[0].calls[-1] if queues else None
 
-    def index(self) -> dict[str, deque[Call]]:
-        if self.queues is None:
-            self.queues = {}
-            for call in self.calls:
-                _enqueue(self.queues, call)
-        return self.queues
-
-
-def _enqueue(queues: dict[str, deque[Call]], call: Call) -> None:
-    id, name = call.id.strip(), call.name.strip()
-    for key in (f"id {id}" if id else f"unnumbered {name}", f"name {name}"):
-        if key not in queues:
-            queues[key] = deque()
-        queues[key].append(call)
-
-
-def _keys_wanted(result: Result, id: str) -> list[str]:
-    name = result.name.strip()
-    return [f"id {id}", f"unnumbered {name}"] if id else [f"name {name}"]
-
-
-def _only_open(passed: dict[str, deque[Call]], result: Result, id: str) -> Call | None:
-    for key in _keys_wanted(result, id):
-        queue = passed.get(key)
-        while queue and not _is_open(queue[0]):
-            queue.popleft()
-        while queue and not _is_open(queue[-1]):
-            queue.pop()
-        if queue:
-            return queue[0] if len(queue) == 1 else None
-    return None
+    def candidates(self, result: Result, id: str) -> list[_Queue]:
+        if self._index is None:  # most results come in order, and never need it
+            self._index = _Index()
+            for call in self.queue.calls:
+                self._index.add(call)
+        return self._index.candidates(result, id)
 
 
 class _Matcher:
     def __init__(self, history: History, repairs: bool) -> None:
         self.history = history
         self.repairs = repairs
-        self.frame = _Frame()
-        self.passed: dict[str, deque[Call]] = {}  # open calls of earlier frames
+        self.frame: _Frame | None = None
+        self.passed = _Index()  # open calls of earlier frames
         self.running: dict[str, Call] = {}  # calls whose last result was an interim one
         self.stand_ins: dict[Result, Turn] = {}
         self.at_head = history.earlier.turns == 0
 
-    def new_frame(self) -> None:
-        frame = self.frame
-        for call in frame.calls:
-            if call.result is None or (self.stand_ins and call.result in self.stand_ins):
-                _enqueue(self.passed, call)
-        frame.calls = []
-        frame.next = 0
-        frame.queues = None
+    def new_frame(self, first: Call) -> None:
+        if self.frame is not None:
+            for call in self.frame.queue.calls:
+                if call.result is None or (self.stand_ins and call.result in self.stand_ins):
+                    self.passed.add(call)
+        self.frame = _Frame(first)
 
     def place(self, turn: Turn, result: Result) -> None:
         id = result.id.strip()
-        call = self.frame.take(result, id)
+        call = self.frame.take(result, id) if self.frame is not None else None
         if call is None and id in self.running:
             self._follow_up(self.running.pop(id), result, id)
             return
@@ -167,20 +184,24 @@ class _Matcher:
         if result.interim:
             self.running[id] = call
 
+    def _lone_unnumbered_call(self) -> Call | None:
+        """With one call and one result, neither with an id, the names need not agree."""
+        calls = self.frame.queue.calls if self.frame is not None else []
+        return calls[0] if len(calls) == 1 and not calls[0].id and calls[0].result is None else None
+
     def _late_owner(self, turn: Turn, result: Result, id: str) -> Call | None:
         """The one open call that can own a result which is not next to it. Without one, the result is settled here."""
         history = self.history
-        twin = self.frame.answered(result, id)
+        twin = self.frame.answered(result, id) if self.frame is not None else None
         first = twin.result if twin is not None else None
         if first is not None and first in self.stand_ins:
             call = twin
         elif first is not None and first.raw == result.raw:
             call = None
         else:
-            call = _only_open(self.passed, result, id)
-        if call is None and twin is None and not id and len(turn.blocks) == 1 == len(self.frame.calls):
-            only = self.frame.calls[0]  # one call and one result, neither with an id: the names need not agree
-            call = only if not only.id and only.result is None else None
+            call = self.passed.only_open(result, id)
+        if call is None and twin is None and not id and len(turn.blocks) == 1:
+            call = self._lone_unnumbered_call()
         held = call.result if call is not None else None
         if held is not None and (held not in self.stand_ins or is_stand_in(result) or not self.repairs):
             twin, call = call, None
@@ -212,8 +233,10 @@ def match_results(history: History, policy: Policy) -> None:
             matcher.at_head = False
         in_frame = in_frame and joined and turn.role == ASSISTANT
         for block in turn.blocks:
-            if isinstance(block, Call):
-                if not in_frame:
-                    matcher.new_frame()
-                    in_frame = True
-                matcher.frame.calls.append(block)
+            if not isinstance(block, Call):
+                continue
+            if in_frame and matcher.frame is not None:
+                matcher.frame.queue.calls.append(block)
+            else:
+                matcher.new_frame(block)
+                in_frame = True

@@ -3,10 +3,10 @@
 from typing import Final
 
 from ..changes import Rule, rule
+from ..errors import InputError
 from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Media, Opaque, Result, Text, Turn
-from ..plain import plain_size
 from ..policy import Policy
-from ..values import to_bytes
+from ..values import to_bytes, to_json
 
 UNSUPPORTED: Final = rule(
     "content-unsupported",
@@ -156,11 +156,11 @@ def limit_images_per_message(history: History, policy: Policy) -> None:
 
 def limit_request_size(history: History, policy: Policy) -> None:
     limit = policy.max_request_bytes
-    if not limit or history.size <= limit or not history.output.on_wire:
+    if not limit or history.size <= limit // 2 or not history.output.on_wire:
         return
     # The input also holds what is never sent, so count what is left.
     excess = sum([_weight(block) for turn in history.turns for block in turn.blocks]) - limit
-    excess += max(plain_size(history.envelope), 0)
+    excess += _json_size(history.envelope)
     for found in attachments(history):
         if excess > 0 and found.media.data:
             excess -= _weight(found.media) - 2 * _OVERHEAD
@@ -177,7 +177,14 @@ def _weight(block: Block) -> int:
         return _OVERHEAD + sum([_weight(inner) for inner in block.content])
     payload: object = block.raw
     if isinstance(block, Media):
-        payload = block.data
-    elif isinstance(block, Text):
+        return _OVERHEAD + len(block.data or "") * (4 if isinstance(block.data, bytes) else 3) // 3
+    if isinstance(block, Text):
         payload = block.text
-    return _OVERHEAD + max(plain_size(payload), 0)
+    return _OVERHEAD + _json_size(payload)
+
+
+def _json_size(value: object) -> int:
+    try:
+        return len(to_json(value).encode())
+    except InputError:  # a file or an SDK's own setting
+        return 0

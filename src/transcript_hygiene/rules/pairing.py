@@ -151,15 +151,15 @@ class _Placer:
             if not policy.allow_synthetic_tool_results:
                 history.drop(UNANSWERED, turn, call)
                 return None
-            history.note(UNANSWERED, history.where(turn, call), turn.index)
+            history.mention(UNANSWERED, turn, call)
             result = call.result = Result(call.id, [Text(TERSE_STAND_IN if policy.terse_stand_in else STAND_IN)])
             result.name = call.name
             result.is_error = result.stand_in = True
         elif result not in near:
             if not (self.adjacent and waits):
                 return None
-            history.note(
-                DISPLACED, history.where(turn, result), result.index, policy.results_adjacent or not history.tidy
+            history.mention(
+                DISPLACED, turn, result, policy.results_adjacent or not history.tidy
             )
             self.taken.add(result)
             if policy.prefix_bound:
@@ -211,7 +211,7 @@ def put_results_first(history: History, policy: Policy) -> None:
     for n, turn in enumerate(history.turns):
         if turn.joins and n and _stood_before(turn, history.turns[n - 1]):
             results = history.turns[n - 1]
-            history.note(DISPLACED, history.where(results, results.blocks[-1]), turn.index)
+            history.mention(DISPLACED, results, results.blocks[-1])
             turn.edited = True
 
 

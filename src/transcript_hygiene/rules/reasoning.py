@@ -48,6 +48,7 @@ REFUSED: Final = rule(
     r"'(reasoning|reasoning_content|thinking_blocks)' is unsupported",
     r"extra_forbidden.{0,200}(reasoning|thinking_blocks)",
     r"Expected an array with maximum length 0",
+    r"Only text chunks are supported in assistant message",
 )
 TRAILING: Final = rule(
     "reasoning-last",

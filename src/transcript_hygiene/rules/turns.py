@@ -2,7 +2,8 @@
 
 from typing import Final
 
-from ..changes import rule
+from ..changes import Rule, rule
+from ..findings import NO_MESSAGE
 from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Opaque, Reasoning, Text, Turn, said
 from ..policy import Policy
 
@@ -23,7 +24,7 @@ FIRST_NOT_USER: Final = rule(
     "refused",
     "The history does not start with the user.",
     "A short user turn is put first.",
-    r"conversation must start with a user message",
+    r"conversation must start with a user (or system )?message",
     r"function call turn comes immediately after a user turn",
     r"No user query found in messages",
 )
@@ -80,7 +81,7 @@ SYSTEM_LABEL: Final = "[System note]"
 
 def place_system_turns(history: History, policy: Policy) -> None:
     turns = history.turns
-    if not any(turn.role == SYSTEM for turn in turns):
+    if not (history.output.on_wire and any(turn.role == SYSTEM for turn in turns)):
         return
     position = policy.system_position
     leading = 0
@@ -193,9 +194,14 @@ def open_with_user(history: History, policy: Policy) -> None:
             needed = True
         wanted = history.tidy and policy.apply_google_turn_ordering
     if (needed or wanted) and (turns or history.output.on_wire):
-        index = turns[at].index - 1 if at < len(turns) else -1  # the new turn stands before it
-        history.note(FIRST_NOT_USER, history.where(turns[at]) if at < len(turns) else history.source.key, index, needed)
-        turns.insert(at, said(USER, OPENER))
+        opener = said(USER, OPENER)
+        _mention_before(history, FIRST_NOT_USER, turns[at] if at < len(turns) else opener, needed)
+        turns.insert(at, opener)
+
+
+def _mention_before(history: History, why: Rule, turn: Turn, needed: bool = True) -> None:
+    """For a turn that we add before this one."""
+    history.mention(why, turn, None, needed).position = max(turn.index - 1, NO_MESSAGE)
 
 
 def _opens_with_call(turns: list[Turn], at: int) -> bool:
@@ -218,7 +224,7 @@ def separate_turns(history: History, policy: Policy) -> None:
             history.report(USER_AFTER_TOOL, turn)
             out.append(said(ASSISTANT, BRIDGE))
         elif fillers and not calling and previous is not turn and _was_signed_over_filler(previous, turn):
-            history.note(FILLER_RESTORED, history.where(turn), turn.index - 1)
+            _mention_before(history, FILLER_RESTORED, turn)
             out.append(said(USER, GO_ON))
         calling = turn.role == ASSISTANT and (calling or turn.has_calls())
         out.append(turn)
@@ -292,7 +298,7 @@ def end_with_user(history: History, policy: Policy) -> None:
         return
     last = turns[-1]
     if _is_refused_prefill(history, policy, last) and history.output.on_wire:
-        history.note(PREFILL, history.where(last), last.index)
+        history.mention(PREFILL, last)
         turns.append(said(USER, GO_ON))
     elif last.role == ASSISTANT and policy.trims_prefill and not history.facts.any_ending:
         _trim_prefill(history, last)

@@ -6,11 +6,12 @@ turns they may yet treat differently (`History.unsettled`); any finding that rea
 
 from typing import Any, Final
 
-from ..changes import Change
-from ..engine import Job, in_order
+from ..engine import Job
+from ..findings import NO_MESSAGE, Finding
 from ..model import ASSISTANT, TOOL, USER, Call, Earlier, History, Turn
 from ..rules import foreign, images, matching, media, pairing
 from ..values import as_dict, clone
+from .stencil import Stencil
 
 _REACHES_BACK: Final = frozenset(
     rule.id
@@ -25,16 +26,16 @@ class Replayer:
     def _start_over(self) -> None:
         self.start = 0  # the first message that is not sealed
         self.earlier = Earlier()
-        self.sent: list[Any] = []
-        self.changes: list[Change] = []
+        self.sent = Stencil()
+        self.findings: list[Finding] = []
         self.system: list[Turn] = []
         self.crowded = False
 
     def replay(
         self, job: Job, messages: list[Any], size: int, may_seal: bool
-    ) -> tuple[History, list[Any], list[Change]]:
+    ) -> tuple[History, list[Any], list[Finding]]:
         """The repaired tail, and the messages and changes of the whole history. The messages are the caller's own."""
-        may_seal = may_seal and size <= (job.policy.max_request_bytes or size)
+        may_seal = may_seal and size <= (job.policy.max_request_bytes // 2 or size)
         if not may_seal:
             self._start_over()
         done = job.run(messages, size, self.start, self.earlier)
@@ -43,12 +44,11 @@ class Replayer:
             done = job.run(messages, size)
         if self.start:
             done.system = self.system
-        changes = in_order([found for found in done.changes if found[0] < -1]) + self.changes
-        changes += in_order([found for found in done.changes if found[0] >= -1])
+        findings = self.findings + done.findings
         cut = _cut(done) if may_seal else 0
         if cut:
             self._seal(job, done, cut)
-        return done, clone(self.sent + job.write(done, done.turns[cut:])), changes
+        return done, self.sent.copy() + clone(job.write(done, done.turns[cut:])), findings
 
     def _reaches_back(self, done: History) -> bool:
         first = done.turns[0] if done.turns else None
@@ -58,12 +58,12 @@ class Replayer:
             return True
         if any(found.media.kind == "document" for found in media.attachments(done)):  # their names must be unique
             return True
-        return any(change.rule in _REACHES_BACK for _, change in done.changes)
+        return any(found.rule.id in _REACHES_BACK for found in done.findings)
 
     def _seal(self, job: Job, done: History, cut: int) -> None:
         sealed, start = done.turns[:cut], done.turns[cut].index
-        self.sent += job.write(done, sealed)
-        self.changes += in_order([found for found in done.changes if -1 <= found[0] < start])
+        self.sent.extend(job.write(done, sealed))
+        self.findings += [found for found in done.findings if NO_MESSAGE <= found.position < start]
         self.system = done.system
         self.crowded = images.is_crowded(done)
         self.start = start

@@ -7,9 +7,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from .. import api, refusals
-from ..changes import Change
 from ..engine import Job
 from ..errors import InputError
+from ..findings import Finding
 from ..formats import FORMATS
 from ..model import USER
 from ..plain import Flattener
@@ -45,7 +45,7 @@ class _Outbound:
     def __init__(self, stored: list[Json]) -> None:
         self.stored = stored
         self.messages: list[Any] = []
-        self.mended: list[Change] = []
+        self.mended: list[Finding] = []
         self.size = 0
         self.replayers: list[tuple[object, Replayer]] = []
 
@@ -53,7 +53,7 @@ class _Outbound:
         flattener = Flattener()
         for index in range(len(self.messages), len(self.stored)):
             self.messages.append(flattener.flatten(self.stored[index], f"messages.{index}", 2))
-        self.mended += flattener.changes
+        self.mended += flattener.findings
         self.size += flattener.size
 
     def replayer(self, terms: object) -> Replayer:
@@ -240,7 +240,7 @@ class Session:
                 job.output.facts(body or {}),
             )
             size = outbound.size + given.size
-            done, messages, changes = outbound.replayer(terms).replay(
+            done, messages, findings = outbound.replayer(terms).replay(
                 job, outbound.messages, size, not plugins.edits_histories()
             )
             if (
@@ -255,7 +255,7 @@ class Session:
                         "modelId": target.model,
                     },
                 )
-            return api.packed(job, done, messages, given.changes + outbound.mended + changes, job.policy)
+            return api.packed(job, done, messages, given.findings + outbound.mended + findings)
 
     def _learn(self, job: Job, outbound: _Outbound, error: object) -> Policy:
         old = job.policy

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
+from ..collector import paused_for
 from ..errors import InputError
 from ..plain import plain_size
 from ..values import Json, as_text
@@ -32,8 +33,8 @@ def parse_log(data: bytes, name: str) -> Log:
         text = decode(data, "surrogateescape")
     except UnicodeDecodeError:
         text = decode(data, "replace")  # UTF-16, cut inside its last character
-    lines = json_lines(text)
-    return Log((line._replace(value=...) if plain_size(line.text) < 0 else line for line in lines), name)
+    with paused_for(len(data)):
+        return Log((line._replace(value=...) if plain_size(line.text) < 0 else line for line in json_lines(text)), name)
 
 
 def read_log(path: Path) -> Log:
@@ -68,7 +69,7 @@ def import_log(database: Database, log: Log, key: str, progress: Callable[[int],
                 key, timeline.RECORD, encode(line.text), key=f"import:{_fingerprint(line.text)}", format="unreadable"
             )
         for node in log.nodes:
-            mark = _fingerprint(node.line.text)
+            mark = _fingerprint(encode(node.entry))
             seen[mark] = seen.get(mark, 0) + 1
             message = context.get(node) or message_of(node)
             if node.kind == "compaction" and message is None:  # a later branch may make it the latest again

@@ -1,0 +1,115 @@
+"""A loopback provider for every format. It refuses bad histories, and streams when asked to."""
+
+import binascii
+import json
+import struct
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from strict import refusal
+
+PATHS = {
+    "/v1/messages": "anthropic",
+    "/invoke": "anthropic",
+    "rawpredict": "anthropic",
+    "/converse": "bedrock",
+    "generatecontent": "gemini",
+    "/chat/completions": "openai-chat",
+    "/responses": "openai-responses",
+}
+CLAUDE_REPLY = {
+    "id": "msg_1", "type": "message", "role": "assistant", "model": "claude-opus-4-6", "stop_reason": "end_turn",
+    "content": [{"type": "text", "text": "ok"}], "usage": {"input_tokens": 3, "output_tokens": 1},
+}  # fmt: skip
+CHAT_REPLY = {
+    "id": "c1", "object": "chat.completion", "created": 1, "model": "gpt-4.1",
+    "choices": [{"index": 0, "finish_reason": "stop", "message": {"role": "assistant", "content": "ok"}}],
+    "usage": {"prompt_tokens": 3, "completion_tokens": 1, "total_tokens": 4},
+}  # fmt: skip
+RESPONSES_REPLY = {
+    "id": "resp_1", "object": "response", "created_at": 1, "model": "gpt-5.2", "status": "completed",
+    "parallel_tool_calls": True, "tool_choice": "auto", "tools": [],
+    "output": [{"type": "message", "id": "msg_1", "role": "assistant", "status": "completed",
+                "content": [{"type": "output_text", "text": "ok", "annotations": []}]}],
+}  # fmt: skip
+REPLIES = {
+    "anthropic": CLAUDE_REPLY,
+    "bedrock": {"output": {"message": {"role": "assistant", "content": [{"text": "ok"}]}}, "stopReason": "end_turn"},
+    "gemini": {"candidates": [{"content": {"role": "model", "parts": [{"text": "ok"}]}, "finishReason": "STOP"}]},
+    "openai-chat": CHAT_REPLY,
+    "openai-responses": RESPONSES_REPLY,
+}
+EVENTS = {
+    "anthropic": {"type": "message_start", "message": CLAUDE_REPLY},
+    "gemini": REPLIES["gemini"],
+    "openai-chat": {**CHAT_REPLY, "choices": [{"index": 0, "finish_reason": "stop", "delta": {"content": "ok"}}]},
+    "openai-responses": {"type": "response.completed", "sequence_number": 0, "response": RESPONSES_REPLY},
+}
+
+
+def aws_event(kind, payload):
+    headers = b"".join(
+        bytes([len(name)]) + name + b"\x07" + struct.pack(">H", len(value)) + value
+        for name, value in {b":message-type": b"event", b":event-type": kind.encode()}.items()
+    )
+    data = json.dumps(payload).encode()
+    prelude = struct.pack(">II", 16 + len(headers) + len(data), len(headers))
+    message = prelude + struct.pack(">I", binascii.crc32(prelude)) + headers + data
+    return message + struct.pack(">I", binascii.crc32(message))
+
+
+class Seen(NamedTuple):
+    path: str
+    headers: dict
+    raw: bytes
+    status: int
+
+    @property
+    def body(self):
+        return json.loads(self.raw)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def log_message(self, *arguments):
+        pass
+
+    def do_POST(self):
+        raw = self.rfile.read(int(self.headers["content-length"]))
+        body, path = json.loads(raw), unquote(self.path).lower()
+        api = next((api for part, api in PATHS.items() if part in path and "count_tokens" not in path), None)
+        why = api and (self.server.also_refuses(raw.decode()) or refusal(api, (body.get("model") or path).lower(), body))
+        self.server.seen.append(Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, raw, 400 if why else 200))
+        kind = "application/json"
+        if why:
+            data = json.dumps({"message": why, "error": {"code": 400, "type": "invalid_request_error", "message": why}}).encode()
+        elif api == "bedrock" and "stream" in path:
+            kind, data = "application/vnd.amazon.eventstream", aws_event("contentBlockDelta", {"delta": {"text": "ok"}})
+        elif body.get("stream") or "stream" in path:
+            name = f"event: {EVENTS[api]['type']}\n" if "type" in EVENTS[api] else ""
+            kind, data = "text/event-stream", f"{name}data: {json.dumps(EVENTS[api])}\n\n".encode()
+        else:
+            data = json.dumps(self.server.script.pop(0) if self.server.script else REPLIES.get(api, {"input_tokens": 1})).encode()
+        self.send_response(400 if why else 200)
+        self.send_header("content-type", kind)
+        self.send_header("content-length", str(len(data)))
+        self.send_header("x-amzn-errortype", "ValidationException")
+        self.end_headers()
+        self.wfile.write(data)
+
+
+class Provider(ThreadingHTTPServer):
+    request_queue_size = 64
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}"
+        self.seen = []
+        self.script = []  # replies to give before the usual one
+        self.also_refuses = lambda text: None
+        threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
+
+    @property
+    def statuses(self):
+        return [seen.status for seen in self.seen]
