@@ -19,7 +19,9 @@ def openclaw(folder, requests, runs=31):
     """OpenClaw's own timings of each {target, messages}, after a warm-up."""
     node, driver = Path(folder, "node/bin/node"), Path(__file__).with_name("openclaw_peer.mjs")
     command = [node, driver, "bench", "--dir", folder, "--runs", str(runs), "--warmup", str(min(runs, 20))]
-    done = subprocess.run(command, input="\n".join(map(json.dumps, requests)), capture_output=True, text=True, check=True)
+    done = subprocess.run(
+        command, input="\n".join(map(json.dumps, requests)), capture_output=True, text=True, check=True
+    )
     return [json.loads(line) for line in done.stdout.splitlines()]
 
 
@@ -59,7 +61,9 @@ def litellm_conversion(model):
     def convert(body):
         try:
             with mock.patch.object(Logging, "pre_call", stop):
-                litellm.completion(**{**body, "model": model}, api_base=NOWHERE["base_url"], api_key="dummy", num_retries=0)
+                litellm.completion(
+                    **{**body, "model": model}, api_base=NOWHERE["base_url"], api_key="dummy", num_retries=0
+                )
         except _Built:
             return
         raise RuntimeError("LiteLLM built no request")

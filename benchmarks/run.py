@@ -53,7 +53,15 @@ def table(title, *columns):
 
 
 def line(*cells):
-    print("| " + " | ".join(f"{c:.3g}" if isinstance(c, float) and c < 100 else f"{c:.0f}" if isinstance(c, float) else str(c) for c in cells) + " |", flush=True)
+    print(
+        "| "
+        + " | ".join(
+            f"{c:.3g}" if isinstance(c, float) and c < 100 else f"{c:.0f}" if isinstance(c, float) else str(c)
+            for c in cells
+        )
+        + " |",
+        flush=True,
+    )
 
 
 def peer_request(target, messages):
@@ -76,10 +84,20 @@ def openclaw(options):
     for _ in range(ROUNDS):
         timings = peers.openclaw(options.openclaw, [peer_request(target, messages) for target in TARGETS])
         for target, theirs in zip(TARGETS, timings, strict=True):
-            ours = side_by_side(messages, lambda m, t=target: repair(m, t), lambda m, t=target: repair(m, t, to="openclaw"))
-            rounds[target].append([theirs["hygiene_wire_ms"], theirs["hygiene_ms"], *ours, replay_step(messages, target)])
+            ours = side_by_side(
+                messages, lambda m, t=target: repair(m, t), lambda m, t=target: repair(m, t, to="openclaw")
+            )
+            rounds[target].append(
+                [theirs["hygiene_wire_ms"], theirs["hygiene_ms"], *ours, replay_step(messages, target)]
+            )
     columns = ["OpenClaw ms", "ours ms", "ratio"]
-    table(f"A session of {len(messages)} messages", "target", *[f"{w}: {c}" for w in ("request", "cleaned") for c in columns], "step: ours ms", "step: ratio")
+    table(
+        f"A session of {len(messages)} messages",
+        "target",
+        *[f"{w}: {c}" for w in ("request", "cleaned") for c in columns],
+        "step: ours ms",
+        "step: ratio",
+    )
     ratios = []
     for target, samples in rounds.items():
         their_wire, their_clean, wire, clean, step = map(statistics.median, zip(*samples, strict=True))
@@ -193,8 +211,13 @@ def scaling(options):
 
 
 def write_log(path, messages):
-    entries = [{"type": "message", "id": f"e{n}", "parentId": f"e{n - 1}" if n else None, "message": m} for n, m in enumerate(messages)]
-    path.write_text("".join(json.dumps(entry) + "\n" for entry in [{"type": "session", "version": 3, "id": path.stem}, *entries]))
+    entries = [
+        {"type": "message", "id": f"e{n}", "parentId": f"e{n - 1}" if n else None, "message": m}
+        for n, m in enumerate(messages)
+    ]
+    path.write_text(
+        "".join(json.dumps(entry) + "\n" for entry in [{"type": "session", "version": 3, "id": path.stem}, *entries])
+    )
     return path
 
 
@@ -210,12 +233,23 @@ def interfaces(options):
             line("the first `replay` after opening", once(store.session("s").replay, CLAUDE))
             line("`display`", statistics.median(once(store.session("s").display) for _ in range(9)))
         log = write_log(folder / "small.jsonl", messages)
-        for command in (["check", log, "-t", CLAUDE], ["repair", log, "-t", CLAUDE], ["show", log], ["doctor", log], ["sessions", folder / "s.db"], ["policy", CLAUDE], ["explain", "text-blank"]):
+        for command in (
+            ["check", log, "-t", CLAUDE],
+            ["repair", log, "-t", CLAUDE],
+            ["show", log],
+            ["doctor", log],
+            ["sessions", folder / "s.db"],
+            ["policy", CLAUDE],
+            ["explain", "text-blank"],
+        ):
             line(f"`hygiene {command[0]}`, from a cold start", process("-m", "transcript_hygiene", *command))
         big = write_log(folder / "big.jsonl", sessions.session(92_000))
         size = f"{big.stat().st_size / 1e6:.0f} MB"
         line(f"`hygiene doctor` on {size}", process("-m", "transcript_hygiene", "doctor", big, runs=1))
-        line("the same with `--fix`", process("-m", "transcript_hygiene", "doctor", big, "--fix", "--db", folder / "big.db", runs=1))
+        line(
+            "the same with `--fix`",
+            process("-m", "transcript_hygiene", "doctor", big, "--fix", "--db", folder / "big.db", runs=1),
+        )
 
 
 SECTIONS = {section.__name__: section for section in (openclaw, images, wire, clients, imports, scaling, interfaces)}
@@ -225,9 +259,13 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("sections", nargs="*", help=f"any of: {', '.join(SECTIONS)}")
     parser.add_argument("--openclaw", metavar="DIR")
-    parser.add_argument("--session", metavar="FILE", type=Path, help="an OpenClaw or pi session, in place of a made one")
+    parser.add_argument(
+        "--session", metavar="FILE", type=Path, help="an OpenClaw or pi session, in place of a made one"
+    )
     options = parser.parse_args()
-    options.messages = [m for _, m in read_log(options.session).context()] if options.session else sessions.session(1000)
+    options.messages = (
+        [m for _, m in read_log(options.session).context()] if options.session else sessions.session(1000)
+    )
     print(f"Python {sys.version.split()[0]}, {'plain' if model.__file__.endswith('.py') else 'compiled'} build.")
     for name in options.sections or SECTIONS:
         if name in ("openclaw", "images") and not options.openclaw:

@@ -6,7 +6,24 @@ import random
 
 from PIL import Image, ImageDraw, ImageFilter
 
-ASCII = "the test build module error return value config path import line file check update result handler".split()
+ASCII = [
+    "the",
+    "test",
+    "build",
+    "module",
+    "error",
+    "return",
+    "value",
+    "config",
+    "path",
+    "import",
+    "line",
+    "file",
+    "check",
+    "update",
+    "result",
+    "handler",
+]
 OTHER = [*ASCII, "größe", "→", "файл", "設定を確認", "测试通过", "✅"]
 BASE62 = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 
@@ -90,10 +107,22 @@ _GO = {"role": "user", "content": "go"}
 _BLOCK = "a\n<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>\nb\n<<<END_OPENCLAW_INTERNAL_CONTEXT>>>\n"
 # Shapes on which a careless repair is quadratic.
 SHAPES = {
-    "one wide turn": lambda n: [_GO, _reply(*[_call(f"c{i}") for i in range(n)]), *[_result(f"c{n - 1 - i}") for i in range(n)]],
-    "one wide turn, orphans": lambda n: [_GO, _reply(*[_call(f"c{i}") for i in range(n)]), *[_result(f"x{i}") for i in range(n)]],
+    "one wide turn": lambda n: [
+        _GO,
+        _reply(*[_call(f"c{i}") for i in range(n)]),
+        *[_result(f"c{n - 1 - i}") for i in range(n)],
+    ],
+    "one wide turn, orphans": lambda n: [
+        _GO,
+        _reply(*[_call(f"c{i}") for i in range(n)]),
+        *[_result(f"x{i}") for i in range(n)],
+    ],
     "one id everywhere": lambda n: [_GO, *[m for _ in range(n // 2) for m in (_reply(_call("c")), _result("c"))]],
     "one id, late results": lambda n: [_GO, *[_reply(_call("c"))] * (n // 2), *[_result("c")] * (n // 2)],
     "a run of user turns": lambda n: [_reply({"type": "text", "text": "hi"}), *[_GO] * n],
-    "many delimiters": lambda n: [{"role": "user", "content": _BLOCK * n}, _reply({"type": "text", "text": _BLOCK * n}), _GO],
+    "many delimiters": lambda n: [
+        {"role": "user", "content": _BLOCK * n},
+        _reply({"type": "text", "text": _BLOCK * n}),
+        _GO,
+    ],
 }

@@ -1,7 +1,7 @@
 """An agent loop that keeps its conversation in one file. It survives a crash, and a change of provider, at any step.
 
-    python agent.py chat.db anthropic/claude-opus-4-6 "What time is it?"
-    python agent.py chat.db openai/gpt-4.1 "And in Tokyo?"
+python agent.py chat.db anthropic/claude-opus-4-6 "What time is it?"
+python agent.py chat.db openai/gpt-4.1 "And in Tokyo?"
 """
 
 import sys
@@ -23,7 +23,9 @@ def send(fixed):
     if fixed.target.api == "anthropic":
         return anthropic.Anthropic().messages.create(**fixed.request)
     client = openai.OpenAI()
-    return (client.responses if fixed.target.api == "openai-responses" else client.chat.completions).create(**fixed.request)
+    return (client.responses if fixed.target.api == "openai-responses" else client.chat.completions).create(
+        **fixed.request
+    )
 
 
 def main(path, target, prompt):

@@ -1,6 +1,6 @@
 """Writes what `llama-server` needs to act as a strict Mistral host: a one-layer random model and the chat template.
 
-    python scripts/tiny_model.py FOLDER
+python scripts/tiny_model.py FOLDER
 """
 
 import sys

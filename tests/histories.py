@@ -199,7 +199,10 @@ def conversations(draw, damaged=True, size=7):
         return damaged and draw(st.integers(0, odds)) == odds
 
     def text():
-        return ("text", draw(st.sampled_from(["", " ", "cut \ud83d", "tail "])) if sometimes() else f"said{next(count)}x")
+        return (
+            "text",
+            draw(st.sampled_from(["", " ", "cut \ud83d", "tail "])) if sometimes() else f"said{next(count)}x",
+        )
 
     def prompt():
         return [text(), *[("image",)] * draw(st.booleans())]
@@ -224,7 +227,10 @@ def conversations(draw, damaged=True, size=7):
         blocks += [text()] if draw(st.booleans()) or not (calls or sometimes()) else []
         blocks += calls + [text()] * sometimes()
         turns.append(("assistant", blocks))
-        results = [("result", c[1], c[2], f"output{next(count)}x", not draw(st.integers(0, 5) if damaged else st.just(1))) for c in calls]
+        results = [
+            ("result", c[1], c[2], f"output{next(count)}x", not draw(st.integers(0, 5) if damaged else st.just(1)))
+            for c in calls
+        ]
         if results and sometimes():
             late.append(results.pop(draw(st.integers(0, len(results) - 1))))
         if sometimes(7):

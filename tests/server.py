@@ -79,18 +79,26 @@ class Handler(BaseHTTPRequestHandler):
         raw = self.rfile.read(int(self.headers["content-length"]))
         body, path = json.loads(raw), unquote(self.path).lower()
         api = next((api for part, api in PATHS.items() if part in path and "count_tokens" not in path), None)
-        why = api and (self.server.also_refuses(raw.decode()) or refusal(api, (body.get("model") or path).lower(), body))
-        self.server.seen.append(Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, raw, 400 if why else 200))
+        why = api and (
+            self.server.also_refuses(raw.decode()) or refusal(api, (body.get("model") or path).lower(), body)
+        )
+        self.server.seen.append(
+            Seen(self.path, {k.lower(): v for k, v in self.headers.items()}, raw, 400 if why else 200)
+        )
         kind = "application/json"
         if why:
-            data = json.dumps({"message": why, "error": {"code": 400, "type": "invalid_request_error", "message": why}}).encode()
+            data = json.dumps(
+                {"message": why, "error": {"code": 400, "type": "invalid_request_error", "message": why}}
+            ).encode()
         elif api == "bedrock" and "stream" in path:
             kind, data = "application/vnd.amazon.eventstream", aws_event("contentBlockDelta", {"delta": {"text": "ok"}})
         elif body.get("stream") or "stream" in path:
             name = f"event: {EVENTS[api]['type']}\n" if "type" in EVENTS[api] else ""
             kind, data = "text/event-stream", f"{name}data: {json.dumps(EVENTS[api])}\n\n".encode()
         else:
-            data = json.dumps(self.server.script.pop(0) if self.server.script else REPLIES.get(api, {"input_tokens": 1})).encode()
+            data = json.dumps(
+                self.server.script.pop(0) if self.server.script else REPLIES.get(api, {"input_tokens": 1})
+            ).encode()
         self.send_response(400 if why else 200)
         self.send_header("content-type", kind)
         self.send_header("content-length", str(len(data)))

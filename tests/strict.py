@@ -1,5 +1,6 @@
 """A strict provider in miniature, which shares no code with the package. It answers in the providers' words."""
 
+import itertools
 import json
 import re
 
@@ -36,12 +37,12 @@ UNANSWERED = {
     "anthropic": "`tool_use` ids were found without `tool_result` blocks immediately after",
     "bedrock": "Expected toolResult blocks at messages.2.content for the following Ids",
     "gemini": "Please ensure that the number of function response parts is equal to the number of function call parts",
-    "openai-chat": "An assistant message with 'tool_calls' must be followed by tool messages responding to each 'tool_call_id'",
+    "openai-chat": "'tool_calls' must be followed by tool messages responding to each 'tool_call_id'",
     "openai-responses": "No tool output found for function call",
 }
 
 
-def refusal(api, model, request, provider=""):
+def refusal(api, model, request):
     """Why the request is refused, or None."""
     seen = list(events(api, request))
     if not seen:
@@ -78,7 +79,7 @@ def refusal(api, model, request, provider=""):
     if "stral" in model and api == "openai-chat":
         if not all(re.fullmatch("[A-Za-z0-9]{9}", id) for id, _ in calls):
             return "Tool call id was x but must be a-z, A-Z, 0-9, with a length of 9"
-        if any(a[0] == "result" and b[0] == "user" for a, b in zip(seen, seen[1:], strict=False)):
+        if any(a[0] == "result" and b[0] == "user" for a, b in itertools.pairwise(seen)):
             return "Unexpected role 'user' after role 'tool'"
     if api == "gemini" and seen[0][0] == "call":
         return "function call turn comes immediately after a user turn or after a function response turn"

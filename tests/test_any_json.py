@@ -13,15 +13,86 @@ from hypothesis import strategies as st
 from transcript_hygiene import HygieneError, InputError, Store, check, repair
 from transcript_hygiene.cli import main
 
-WORDS = (
-    "type role content text user assistant system tool model parts id name input output arguments function tool_calls "
-    "tool_use tool_result thinking redacted_thinking signature image document source data url toolUse toolResult json "
-    "cachePoint cache_control reasoningContent functionCall functionResponse thoughtSignature inlineData reasoning "
-    "function_call function_call_output custom_tool_call message item_reference compaction compaction_trigger toolCall "
-    "custom compactionSummary bashExecution native media block format provenance details usage status running prefix "
-    "server_tool_use tool_reference image_url file input_audio reasoning_details keptMessages anthropic openai-chat "
-    "openai-responses gemini bedrock resumable mimeType thinkingSignature textSignature stopReason error extra_content"
-).split()
+WORDS = [
+    "type",
+    "role",
+    "content",
+    "text",
+    "user",
+    "assistant",
+    "system",
+    "tool",
+    "model",
+    "parts",
+    "id",
+    "name",
+    "input",
+    "output",
+    "arguments",
+    "function",
+    "tool_calls",
+    "tool_use",
+    "tool_result",
+    "thinking",
+    "redacted_thinking",
+    "signature",
+    "image",
+    "document",
+    "source",
+    "data",
+    "url",
+    "toolUse",
+    "toolResult",
+    "json",
+    "cachePoint",
+    "cache_control",
+    "reasoningContent",
+    "functionCall",
+    "functionResponse",
+    "thoughtSignature",
+    "inlineData",
+    "reasoning",
+    "function_call",
+    "function_call_output",
+    "custom_tool_call",
+    "message",
+    "item_reference",
+    "compaction",
+    "compaction_trigger",
+    "toolCall",
+    "custom",
+    "compactionSummary",
+    "bashExecution",
+    "native",
+    "media",
+    "block",
+    "format",
+    "provenance",
+    "details",
+    "usage",
+    "status",
+    "running",
+    "prefix",
+    "server_tool_use",
+    "tool_reference",
+    "image_url",
+    "file",
+    "input_audio",
+    "reasoning_details",
+    "keptMessages",
+    "anthropic",
+    "openai-chat",
+    "openai-responses",
+    "gemini",
+    "bedrock",
+    "resumable",
+    "mimeType",
+    "thinkingSignature",
+    "textSignature",
+    "stopReason",
+    "error",
+    "extra_content",
+]
 words = st.sampled_from(WORDS)
 values = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text(max_size=3) | words | st.just("\ud800"),
@@ -37,9 +108,20 @@ TALK = [
     user("thanks"),
 ]
 SETTINGS = {
-    "anthropic": {"system": [{"type": "text", "text": "s"}], "tools": [{"name": "look", "input_schema": {}}], "tool_choice": {"type": "any"}, "thinking": {"type": "enabled"}},
-    "bedrock": {"system": [{"text": "s"}], "toolConfig": {"tools": [{"toolSpec": {"name": "look"}}], "toolChoice": {"any": {}}}},
-    "gemini": {"systemInstruction": {"parts": [{"text": "s"}]}, "tools": [{"functionDeclarations": [{"name": "look"}]}]},
+    "anthropic": {
+        "system": [{"type": "text", "text": "s"}],
+        "tools": [{"name": "look", "input_schema": {}}],
+        "tool_choice": {"type": "any"},
+        "thinking": {"type": "enabled"},
+    },
+    "bedrock": {
+        "system": [{"text": "s"}],
+        "toolConfig": {"tools": [{"toolSpec": {"name": "look"}}], "toolChoice": {"any": {}}},
+    },
+    "gemini": {
+        "systemInstruction": {"parts": [{"text": "s"}]},
+        "tools": [{"functionDeclarations": [{"name": "look"}]}],
+    },
     "openai-chat": {"tools": [{"type": "function", "function": {"name": "look"}}], "tool_choice": "auto"},
     "openai-responses": {"instructions": "s", "tools": [{"type": "function", "name": "look"}], "store": False},
     "openclaw": {"systemPrompt": "s", "tools": [{"name": "look", "parameters": {}}]},
@@ -95,8 +177,18 @@ def test_in_a_session(request, target):
 
 LOG = [
     {"type": "session", "version": 3, "id": "s"},
-    *({"type": "message", "id": f"e{n}", "parentId": f"e{n - 1}" if n else None, "message": m} for n, m in enumerate(body("openclaw", TALK)["messages"])),
-    {"type": "compaction", "id": "c", "parentId": "e5", "summary": "s", "firstKeptEntryId": "e2", "timestamp": "2026-01-01T00:00:00Z"},
+    *(
+        {"type": "message", "id": f"e{n}", "parentId": f"e{n - 1}" if n else None, "message": m}
+        for n, m in enumerate(body("openclaw", TALK)["messages"])
+    ),
+    {
+        "type": "compaction",
+        "id": "c",
+        "parentId": "e5",
+        "summary": "s",
+        "firstKeptEntryId": "e2",
+        "timestamp": "2026-01-01T00:00:00Z",
+    },
     {"type": "leaf", "id": "l", "parentId": "c", "targetId": "c"},
 ]
 

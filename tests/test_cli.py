@@ -69,7 +69,10 @@ SAVED = {
 @pytest.mark.parametrize("form", SAVED)
 @pytest.mark.parametrize("sample", SAMPLES)
 def test_a_file_as_people_save_it_gives_the_same_result(sample, form):
-    clean, saved = (hygiene("repair", "-", "-t", CLAUDE, input=data) for data in (SAMPLES[sample].encode(), SAVED[form](SAMPLES[sample])))
+    clean, saved = (
+        hygiene("repair", "-", "-t", CLAUDE, input=data)
+        for data in (SAMPLES[sample].encode(), SAVED[form](SAMPLES[sample]))
+    )
     assert (saved.exit_code, saved.stdout) == (0, clean.stdout)
     if sample == "session":
         assert "3 active messages; healthy" in hygiene("doctor", "-", input=SAVED[form](SAMPLES[sample])).stdout
@@ -120,7 +123,15 @@ def test_policy_and_explain():
 def test_show_marks_changes_and_text_stays_text():
     hostile = "\x1b[2J\x9b31m\x07\r\u202e [bold]x[/bold]\n[9] user"
     talk = [user(hostile), assistant(call("c", hostile)), user("stop")]
-    shown = hygiene("show", "-", "-t", CLAUDE, input=json.dumps(body("anthropic", talk, system="rules")), color=True, env={"NO_COLOR": "1"}).stdout
+    shown = hygiene(
+        "show",
+        "-",
+        "-t",
+        CLAUDE,
+        input=json.dumps(body("anthropic", talk, system="rules")),
+        color=True,
+        env={"NO_COLOR": "1"},
+    ).stdout
     assert not set("\x1b\x9b\x07\r\u202e") & set(shown)
     assert "[bold]x[/bold]\n  | [9] user" in shown and "| rules" in shown
     assert shown.index("[1] assistant") < shown.index("! refused call-unanswered") < shown.index("[2] user")
@@ -169,7 +180,9 @@ def test_a_closed_pipe_and_ctrl_c_are_quiet(tmp_path):
         process.stdout.close()
         assert process.stderr.read() == b""
     restore = lambda: signal.signal(signal.SIGINT, signal.default_int_handler)  # noqa: E731
-    with subprocess.Popen([*COMMAND, "show", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=restore) as process:
+    with subprocess.Popen(
+        [*COMMAND, "show", "-"], stdin=subprocess.PIPE, stderr=subprocess.PIPE, preexec_fn=restore
+    ) as process:
         process.stdin.write(b" " * 300_000)  # more than a pipe holds, so it returns once the command is reading
         process.stdin.flush()
         process.send_signal(signal.SIGINT)

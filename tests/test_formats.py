@@ -25,7 +25,13 @@ TARGETS = {
     "openai-chat": Target("openai", "gpt-4.1", "openai-chat"),
     "openai-responses": Target("openai", "gpt-5.2", "openai-responses"),
 }
-TALK = [("user", [("text", "look"), ("image",)]), assistant("on it", call("c1")), result("c1"), assistant("done"), user("ok")]
+TALK = [
+    ("user", [("text", "look"), ("image",)]),
+    assistant("on it", call("c1")),
+    result("c1"),
+    assistant("done"),
+    user("ok"),
+]
 PDF = {"type": "document", "source": {"type": "base64", "media_type": "application/pdf", "data": "JVBERg=="}}
 FULL = body(
     "anthropic",
@@ -57,7 +63,12 @@ def test_the_format_is_detected(format, shape):
 
 @pytest.mark.parametrize(
     ("target", "key"),
-    [(CLAUDE, "messages"), ("openai/gpt-5.2", "input"), ("openai/gpt-4o", "messages"), ("gemini/gemini-3-pro", "contents")],
+    [
+        (CLAUDE, "messages"),
+        ("openai/gpt-5.2", "input"),
+        ("openai/gpt-4o", "messages"),
+        ("gemini/gemini-3-pro", "contents"),
+    ],
 )
 def test_a_tie_goes_to_the_targets_format(target, key):
     assert list(repair([{"role": "user", "content": "hi"}], target).request) == [key]
@@ -71,8 +82,24 @@ def test_the_model_comes_from_the_body_or_replaces_its():
 
 def test_what_conversion_cannot_carry_is_a_change():
     block = {"type": "text", "text": "a", "cache_control": {"type": "ephemeral"}}
-    request = {"messages": [{"role": "user", "content": [block, {"type": "future"}]}], "top_k": 0, "system": "s", "tools": [{"type": "web_search_20250305", "name": "w"}]}
-    assert [change.where for change in check(request, TARGETS["gemini"])] == ["top_k", "tools.0", "messages.0.content.0.cache_control", "messages.0.content.1"]
+    request = {
+        "messages": [{"role": "user", "content": [block, {"type": "future"}]}],
+        "top_k": 0,
+        "system": "s",
+        "tools": [{"type": "web_search_20250305", "name": "w"}],
+    }
+    assert [change.where for change in check(request, TARGETS["gemini"])] == [
+        "top_k",
+        "tools.0",
+        "messages.0.content.0.cache_control",
+        "messages.0.content.1",
+    ]
+
+
+def test_a_tool_is_renamed_in_its_declaration_and_its_calls_alike():
+    tools = [{"functionDeclarations": [{"name": "mcp.look"}]}]
+    request = repair(body("gemini", [user("a"), assistant(call("c", "mcp.look"))], tools=tools), CLAUDE).request
+    assert request["tools"][0]["name"] == request["messages"][1]["content"][0]["name"] == "mcp_look"
 
 
 def test_an_edited_message_keeps_its_unknown_keys_and_blocks():
@@ -80,24 +107,41 @@ def test_an_edited_message_keeps_its_unknown_keys_and_blocks():
     reply = request["messages"][1]
     reply["x"], reply["content"][0]["caller"] = 1, {"type": "direct"}
     reply["content"].insert(0, {"type": "future"})
-    assert repair(request, CLAUDE).messages[1] == {**reply, "content": [{"type": "future"}, {**reply["content"][1], "id": "ab"}]}
+    assert repair(request, CLAUDE).messages[1] == {
+        **reply,
+        "content": [{"type": "future"}, {**reply["content"][1], "id": "ab"}],
+    }
 
 
 def test_sdk_objects_tuples_generators_and_bytes():
     use = anthropic.types.ToolUseBlock(type="tool_use", id="c1", name="look", input={"none": None})
-    image = {"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": io.BytesIO(base64.b64decode(PNG))}}
-    history = [{"role": "user", "content": (image,)}, {"role": "assistant", "content": [use]}, *build("anthropic", [result("c1")])]
+    image = {
+        "type": "image",
+        "source": {"type": "base64", "media_type": "image/png", "data": io.BytesIO(base64.b64decode(PNG))},
+    }
+    history = [
+        {"role": "user", "content": (image,)},
+        {"role": "assistant", "content": [use]},
+        *build("anthropic", [result("c1")]),
+    ]
     assert repair(history, CLAUDE).messages is history
     assert repair(iter(history), CLAUDE).messages[1]["content"][0]["input"] == {"none": None}
     assert PNG in json.dumps(repair(history, "openai/gpt-4.1").messages)
     chat = build("openai-chat", TALK)
     mixed = [chat[0], ChatCompletionMessage(**chat[1]), *chat[2:]]
-    assert repair(mixed, CLAUDE).request == repair(chat, CLAUDE).request == repair(json.dumps(chat).encode(), CLAUDE).request
+    assert (
+        repair(mixed, CLAUDE).request
+        == repair(chat, CLAUDE).request
+        == repair(json.dumps(chat).encode(), CLAUDE).request
+    )
 
 
 def test_a_whole_anthropic_response_in_the_list_is_cut_to_a_message():
     reply = anthropic.types.Message(**CLAUDE_REPLY)
-    assert repair([*build("anthropic", [user("a")]), reply, *build("anthropic", [user("b")])], CLAUDE).messages[1] == build("anthropic", [assistant("ok")])[0]
+    assert (
+        repair([*build("anthropic", [user("a")]), reply, *build("anthropic", [user("b")])], CLAUDE).messages[1]
+        == build("anthropic", [assistant("ok")])[0]
+    )
 
 
 def test_gemini_objects_dumps_and_key_styles_give_one_result():
@@ -118,7 +162,10 @@ def test_chat_dumps_full_of_nulls_give_the_same_result():
 
 def test_a_path_or_url_in_a_history_is_never_opened(tmp_path):
     (tmp_path / "secret.png").write_bytes(base64.b64decode(PNG))
-    sources = [{"type": "base64", "media_type": "image/png", "data": tmp_path / "secret.png"}, {"type": "url", "url": f"file://{tmp_path}/secret.png"}]
+    sources = [
+        {"type": "base64", "media_type": "image/png", "data": tmp_path / "secret.png"},
+        {"type": "url", "url": f"file://{tmp_path}/secret.png"},
+    ]
     history = [{"role": "user", "content": [{"type": "image", "source": source} for source in sources]}]
     assert check(history, CLAUDE) == []
     assert json.dumps(repair(history, TARGETS["bedrock"]).messages).count("left out") == 2
@@ -152,7 +199,8 @@ def test_unknown_names_are_errors_that_list_the_known_ones():
 
 
 def test_importing_loads_no_image_library_sdk_or_cli():
-    program = "import sys, transcript_hygiene as t; t.repair([{'role': 'user', 'content': 'a'}], 'anthropic'); print(*sys.modules)"
+    program = "import sys, transcript_hygiene as t; t.repair([{'role': 'user', 'content': 'a'}], 'anthropic')"
+    program += "; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "transcript_hygiene" in loaded
     assert {"pyvips", "PIL", "click", "anthropic", "openai", "httpx2", "sqlite3", "zstandard"}.isdisjoint(loaded)

@@ -23,10 +23,14 @@ def refused_then_accepted(provider, ask, plain, protected):
     assert provider.statuses == [400, 200]
 
 
-@pytest.mark.parametrize(("module", "name"), [("langchain_anthropic", "ChatAnthropic"), ("langchain_openai", "ChatOpenAI")])
+@pytest.mark.parametrize(
+    ("module", "name"), [("langchain_anthropic", "ChatAnthropic"), ("langchain_openai", "ChatOpenAI")]
+)
 def test_langchain(provider, module, name):
     def ask(http):
-        model = getattr(needs(module), name)(model="claude-opus-4-6", base_url=provider.url, api_key="dummy", http_client=http)
+        model = getattr(needs(module), name)(
+            model="claude-opus-4-6", base_url=provider.url, api_key="dummy", http_client=http
+        )
         return model.invoke(build("openai-chat", BROKEN)).content
 
     needs(module)

@@ -27,7 +27,9 @@ def opened(image):
 
 def noise(side):
     buffer = io.BytesIO()
-    Image.frombytes("RGB", (side, side), random.Random(0).randbytes(side * side * 3)).save(buffer, "PNG", compress_level=0)
+    Image.frombytes("RGB", (side, side), random.Random(0).randbytes(side * side * 3)).save(
+        buffer, "PNG", compress_level=0
+    )
     return base64.b64encode(buffer.getvalue()).decode()
 
 
@@ -36,7 +38,10 @@ def test_only_tidy_scales_an_image_that_the_target_accepts():
     assert repaired(big) == [big]
     assert opened(repaired(big, tidy=True)[0]).size == (1200, 800)
     assert repaired(at_limit, tidy=True) == [at_limit]
-    assert opened(repaired(big, tidy=True, policy=policy_for(CLAUDE).replace(image_max_dimension_px=30))[0]).size == (30, 20)
+    assert opened(repaired(big, tidy=True, policy=policy_for(CLAUDE).replace(image_max_dimension_px=30))[0]).size == (
+        30,
+        20,
+    )
 
 
 def test_a_computer_use_screenshot_keeps_its_size():
@@ -87,7 +92,9 @@ def test_labels_and_loose_base64_are_corrected_without_touching_the_pixels():
 
 def test_a_type_that_the_target_lacks_is_converted():
     assert opened(repaired(block(picture(kind="TIFF"), "image/tiff"))[0]).format == "JPEG"
-    [part] = repair([{"role": "user", "content": [block(picture(kind="GIF"), "image/gif")]}], "google/gemini-3-pro").messages[0]["parts"]
+    [part] = repair(
+        [{"role": "user", "content": [block(picture(kind="GIF"), "image/gif")]}], "google/gemini-3-pro"
+    ).messages[0]["parts"]
     assert part["inlineData"]["mimeType"] == "image/jpeg"
 
 
@@ -113,10 +120,16 @@ def test_a_pixel_bomb_is_refused_within_a_cap_on_memory():
         return struct.pack(">I", len(data)) + kind + data + struct.pack(">I", zlib.crc32(kind + data))
 
     header = struct.pack(">IIBBBBB", 60_000, 60_000, 8, 6, 0, 0, 0)
-    bomb = b"\x89PNG\r\n\x1a\n" + chunk(b"IHDR", header) + chunk(b"IDAT", zlib.compress(bytes(10**6))) + chunk(b"IEND", b"")
+    bomb = (
+        b"\x89PNG\r\n\x1a\n"
+        + chunk(b"IHDR", header)
+        + chunk(b"IDAT", zlib.compress(bytes(10**6)))
+        + chunk(b"IEND", b"")
+    )
+    image = block(base64.b64encode(bomb).decode())
     program = (
         "import resource, transcript_hygiene as t; resource.setrlimit(resource.RLIMIT_DATA, (2**29, 2**29))\n"
-        f"print(t.repair([{{'role': 'user', 'content': [{block(base64.b64encode(bomb).decode())}]}}], 'anthropic').messages)"
+        f"print(t.repair([{{'role': 'user', 'content': [{image}]}}], 'anthropic').messages)"
     )
     assert b"too many pixels" in subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=60).stdout
 

@@ -23,7 +23,9 @@ DAMAGED["all at once"] = [turn for turns in DAMAGED.values() for turn in turns]
 def ask(client, conversation, model="ministral-3"):
     # One printable token: a random byte may not be valid UTF-8, which the server would fail on.
     options = {"max_tokens": 1, "logit_bias": {str(3 + ord("a")): 100}}
-    return client.chat.completions.with_raw_response.create(model=model, messages=build("openai-chat", conversation), **options).status_code
+    return client.chat.completions.with_raw_response.create(
+        model=model, messages=build("openai-chat", conversation), **options
+    ).status_code
 
 
 def client():

@@ -36,23 +36,50 @@ def flat(text):
 
 LOGS = {
     "version 1": (
-        [{"type": "session", "id": "s"}, flat("a"), flat("b"), {"type": "compaction", "summary": "S", "firstKeptEntryIndex": 2}, flat("c")],
-        ["S", "b", "c"], [],
+        [
+            {"type": "session", "id": "s"},
+            flat("a"),
+            flat("b"),
+            {"type": "compaction", "summary": "S", "firstKeptEntryIndex": 2},
+            flat("c"),
+        ],
+        ["S", "b", "c"],
+        [],
     ),
     "a branch": ([HEADER, entry("a", None), entry("b", "a"), entry("c", "a")], ["a", "c"], []),
     "a leaf and a side entry": (
-        [HEADER, entry("a", None), entry("b", "a"), entry("l", "b", type="leaf", targetId="a"), entry("c", "l"), entry("d", "c", appendMode="side")],
-        ["a", "c"], [],
+        [
+            HEADER,
+            entry("a", None),
+            entry("b", "a"),
+            entry("l", "b", type="leaf", targetId="a"),
+            entry("c", "l"),
+            entry("d", "c", appendMode="side"),
+        ],
+        ["a", "c"],
+        [],
     ),
     "a reset": ([HEADER, entry("a", None), entry("r", "a", type="reset"), entry("b", "r")], ["b"], []),
     "torn lines": (
-        [HEADER, entry("a", None), '{"type": "mess', "7", entry("b", "a"), entry("x", "b", message={"role": "user", "content": 7})],
-        ["a", "b"], ["line-unreadable"] * 3,
+        [
+            HEADER,
+            entry("a", None),
+            '{"type": "mess',
+            "7",
+            entry("b", "a"),
+            entry("x", "b", message={"role": "user", "content": 7}),
+        ],
+        ["a", "b"],
+        ["line-unreadable"] * 3,
     ),
     "a duplicate row": ([HEADER, entry("a", None), entry("b", "a"), entry("a", None)], ["a", "b"], ["row-duplicate"]),
-    "a parent cycle": ([HEADER, entry("a", "b"), entry("b", "a"), entry("c", "c")], ["a", "b", "c"], ["parent-broken"] * 2),
+    "a parent cycle": (
+        [HEADER, entry("a", "b"), entry("b", "a"), entry("c", "c")],
+        ["a", "b", "c"],
+        ["parent-broken"] * 2,
+    ),
     "no header": ([entry("a", None), entry("b", "a")], ["a", "b"], ["header-missing"]),
-}  # fmt: skip
+}
 
 
 @pytest.mark.parametrize("name", LOGS)
@@ -76,7 +103,11 @@ def test_a_copy_with_other_line_endings_or_encoding_adds_nothing(store, tmp_path
 
 def test_a_line_torn_inside_a_character_costs_only_that_line(store, tmp_path):
     path = write(tmp_path / "s.jsonl", HEADER)
-    path.write_bytes(path.read_bytes() + b'{"type": "\xe2\x82\n' + json.dumps(entry("a", None, "é\u2028"), ensure_ascii=False).encode())
+    path.write_bytes(
+        path.read_bytes()
+        + b'{"type": "\xe2\x82\n'
+        + json.dumps(entry("a", None, "é\u2028"), ensure_ascii=False).encode()
+    )
     assert [problem.line for problem in store.import_jsonl(path).problems] == [2]
     assert words(store) == ["é\u2028"]
 
@@ -126,13 +157,24 @@ def test_an_export_can_be_imported(store, tmp_path):
         'Sender: ⟦openclaw:ctx⟧\n```json\n{"id": 1}\n```\n\n[Mon 2026-03-02 09:15 UTC] hello',
         "[Telegram ada 2026-03-02 09:15] hello\n[message_id: 7]",
         "Context:\n<active_memory_plugin>\nx\n</active_memory_plugin>\nhello",
-        "OpenClaw runtime event.\nThis context is runtime-generated, not user-authored. Keep internal details private.\n\nhello",
+        "OpenClaw runtime event.\n"
+        "This context is runtime-generated, not user-authored. Keep internal details private.\n\nhello",
         "Delivery: to send a message, use the `message` tool.\nhello\nContext: ⟦openclaw:ctx⟧\nthe channel's topic",
     ],
 )
 def test_display_removes_legacy_wrappers(store, tmp_path, wrapped):
-    store.import_jsonl(write(tmp_path / "s.jsonl", HEADER, entry("a", None, wrapped), entry("b", "a", "[todo] see [Mon 2026-03-02 09:15]")))
-    assert [message["content"] for message in store.session("s").display()] == ["hello", "[todo] see [Mon 2026-03-02 09:15]"]
+    store.import_jsonl(
+        write(
+            tmp_path / "s.jsonl",
+            HEADER,
+            entry("a", None, wrapped),
+            entry("b", "a", "[todo] see [Mon 2026-03-02 09:15]"),
+        )
+    )
+    assert [message["content"] for message in store.session("s").display()] == [
+        "hello",
+        "[todo] see [Mon 2026-03-02 09:15]",
+    ]
 
 
 def openclaw_database(path, *rows):
@@ -147,7 +189,10 @@ def openclaw_database(path, *rows):
         )
         for seq, row in enumerate(rows):
             packed = isinstance(row, bytes)
-            connection.execute("INSERT INTO transcript_events VALUES ('s', ?, ?, ?)", (seq, *((None, row) if packed else (json.dumps(row), None))))
+            connection.execute(
+                "INSERT INTO transcript_events VALUES ('s', ?, ?, ?)",
+                (seq, *((None, row) if packed else (json.dumps(row), None))),
+            )
     return path
 
 

@@ -45,7 +45,10 @@ def test_resolution(target, field, value):
 MESSY = [
     *build("openclaw", [assistant(("think", "old", "c2ln"), "hi"), assistant("there"), user("a")]),
     carrier("noon"),
-    *build("openclaw", [assistant(("think", "bare", ""), call("toolu_1"), call("lost")), result("toolu_1"), user("b"), user("c")]),
+    *build(
+        "openclaw",
+        [assistant(("think", "bare", ""), call("toolu_1"), call("lost")), result("toolu_1"), user("b"), user("c")],
+    ),
 ]
 MESSY[-4]["content"][1]["thoughtSignature"] = "not base64!"
 BASE = Policy(model="claude-opus-4-6", family="claude", sanitize_mode="full")
@@ -136,4 +139,7 @@ def test_plugins_are_found_by_entry_point(tmp_path):
         "@hookimpl\ndef build_policy(policy): return policy.replace(max_images=7)\n"
     )
     command = [sys.executable, "-m", "transcript_hygiene", "policy", CLAUDE]
-    assert b"max_images = 7" in subprocess.run(command, env={**os.environ, "PYTHONPATH": str(tmp_path)}, capture_output=True).stdout
+    assert (
+        b"max_images = 7"
+        in subprocess.run(command, env={**os.environ, "PYTHONPATH": str(tmp_path)}, capture_output=True).stdout
+    )

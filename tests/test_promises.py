@@ -104,7 +104,9 @@ def test_a_stored_stand_in_yields_to_the_real_result(target):
 def test_what_was_sent_stays_the_same(conversation, source, target):
     # Reasoning that goes when its turn closes, and its stand-ins on the wire, are documented exceptions.
     conversation = [(role, [b for b in blocks if b[0] != "think"]) for role, blocks in conversation]
-    conversation = [(r, [(b[0], "again.", *b[2:]) if b[0] in ("call", "result") else b for b in bs]) for r, bs in conversation]
+    conversation = [
+        (r, [(b[0], "again.", *b[2:]) if b[0] in ("call", "result") else b for b in bs]) for r, bs in conversation
+    ]
     sent = []
     for n, (role, _) in enumerate(conversation):
         if role == "assistant":

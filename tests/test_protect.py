@@ -45,16 +45,22 @@ def responses(client, messages, stream):
 
 
 def gemini(models, messages, stream):
-    return (models.generate_content_stream if stream else models.generate_content)(model="gemini-2.5-flash", contents=messages)
+    return (models.generate_content_stream if stream else models.generate_content)(
+        model="gemini-2.5-flash", contents=messages
+    )
 
 
 def mistral(suffix):
-    return lambda client, messages, stream: getattr(client.chat, ("stream" if stream else "complete") + suffix)(model="mistral-large-latest", messages=messages)
+    return lambda client, messages, stream: getattr(client.chat, ("stream" if stream else "complete") + suffix)(
+        model="mistral-large-latest", messages=messages
+    )
 
 
 def converse(client, messages, stream):
     tools = {"tools": [{"toolSpec": {"name": "look", "inputSchema": {"json": {}}}}]}
-    reply = (client.converse_stream if stream else client.converse)(modelId=f"us.anthropic.{MODEL}-v1", messages=messages, toolConfig=tools)
+    reply = (client.converse_stream if stream else client.converse)(
+        modelId=f"us.anthropic.{MODEL}-v1", messages=messages, toolConfig=tools
+    )
     return reply["stream"] if stream else reply
 
 
@@ -71,7 +77,9 @@ def google(url):
 
 
 def aws(url):
-    return boto3.client("bedrock-runtime", "us-east-1", endpoint_url=url, aws_access_key_id="dummy", aws_secret_access_key="dummy")
+    return boto3.client(
+        "bedrock-runtime", "us-east-1", endpoint_url=url, aws_access_key_id="dummy", aws_secret_access_key="dummy"
+    )
 
 
 def azure(url):
@@ -145,10 +153,14 @@ def test_a_clean_request_goes_out_byte_for_byte(provider, ask, host):
 @both_ways
 def test_a_refusal_is_repaired_resent_once_and_remembered(provider, ask, host, stream):
     format, make, _ = HOSTS[host]
-    provider.also_refuses = lambda text: "Please continue" not in text and "Requests ending with a model turn are not supported."
+    provider.also_refuses = lambda text: (
+        "Please continue" not in text and "Requests ending with a model turn are not supported."
+    )
     messages = build(format, [user("a"), assistant("b")])
     if "stral" in host or format in ("anthropic", "bedrock"):  # these know of prefill already
-        provider.also_refuses = lambda text: "starts here" not in text and "A conversation must start with a user message"
+        provider.also_refuses = lambda text: (
+            "starts here" not in text and "A conversation must start with a user message"
+        )
         messages = build(format, [assistant("a"), user("b")])
     client = protect(make(provider.url))
     ask(host, client, messages, stream)
@@ -219,7 +231,9 @@ def test_a_lone_surrogate_that_the_sdk_could_not_encode(provider, ask, host):
 
 def test_derived_clients_stay_protected_and_extra_body_is_kept(provider):
     client = protect(keyed(openai.OpenAI)(provider.url)).with_options(timeout=9).copy()
-    client.chat.completions.with_raw_response.create(model="m", messages=build("openai-chat", BROKEN), extra_body={"top_k": 3})
+    client.chat.completions.with_raw_response.create(
+        model="m", messages=build("openai-chat", BROKEN), extra_body={"top_k": 3}
+    )
     assert (provider.statuses, provider.seen[0].body["top_k"]) == ([200], 3)
 
 
@@ -242,7 +256,11 @@ def test_if_we_fail_the_original_goes_out_and_the_log_holds_no_content(provider,
 
 def test_changes_are_logged_and_a_failing_callback_does_not_stop_the_request(provider, caplog):
     with caplog.at_level(logging.INFO, "transcript_hygiene"):
-        claude(protect(keyed(anthropic.Anthropic)(provider.url), on_change=lambda _: 1 / 0), build("anthropic", BROKEN), False)
+        claude(
+            protect(keyed(anthropic.Anthropic)(provider.url), on_change=lambda _: 1 / 0),
+            build("anthropic", BROKEN),
+            False,
+        )
     assert provider.statuses == [200]
     assert "1 call-unanswered" in caplog.text and "ZeroDivisionError" in caplog.text and "stop" not in caplog.text
 
@@ -253,7 +271,9 @@ def test_image_work_stays_off_the_event_loop(provider, monkeypatch, through):
     monkeypatch.setattr(guard, "repair", lambda *a, **k: threads.append(threading.current_thread()) or real(*a, **k))
     extra = {} if through == "sdk" else {"http_client": protect(httpx2.AsyncClient())}
     client = keyed(anthropic.AsyncAnthropic, **extra)(provider.url)
-    asyncio.run(claude(protect(client) if through == "sdk" else client, build("anthropic", [("user", [("image",)])]), False))
+    asyncio.run(
+        claude(protect(client) if through == "sdk" else client, build("anthropic", [("user", [("image",)])]), False)
+    )
     assert PNG.encode() in provider.seen[0].raw
     assert threads and threading.current_thread() not in threads
 
@@ -271,7 +291,9 @@ def test_one_client_serves_many_threads_and_tasks(provider):
         list(pool.map(lambda n: claude(client, history(n), False), range(16)))
     asyncio.run(together())
     assert provider.statuses == [200] * 32
-    assert {seen.body["messages"][0]["content"][0]["text"] for seen in provider.seen} == {f"from {n}" for n in range(32)}
+    assert {seen.body["messages"][0]["content"][0]["text"] for seen in provider.seen} == {
+        f"from {n}" for n in range(32)
+    }
 
 
 @pytest.mark.parametrize(

@@ -24,7 +24,10 @@ ERRORS = {
         "No tool call found for function call output with call_id",
         "tool result's tool id(call_1) not found (2013)",
     ],
-    "result-displaced": ["Did not find 1 `tool_result` block(s) at the beginning of this message", "tool call result does not follow tool call (2013)"],
+    "result-displaced": [
+        "Did not find 1 `tool_result` block(s) at the beginning of this message",
+        "tool call result does not follow tool call (2013)",
+    ],
     "result-duplicate": ["each tool_use must have a single result", "Duplicate value for 'tool_call_id'"],
     "call-id-duplicate": ["`tool_use` ids must be unique", "blocks at messages.2.content contain duplicate Ids"],
     "call-id-invalid": [
@@ -41,11 +44,18 @@ ERRORS = {
     "arguments-not-object": ["toolUse.input is invalid. Provide a json object"],
     "arguments-not-json": ["invalid function arguments json string", "Failed to parse tool call arguments as JSON"],
     "result-empty": ["content cannot be empty if `is_error` is true", "cannot be empty when status value is error"],
-    "media-in-result": ["all content must be type `text` if `is_error` is true", "Image URLs are only allowed for messages with role 'user'"],
+    "media-in-result": [
+        "all content must be type `text` if `is_error` is true",
+        "Image URLs are only allowed for messages with role 'user'",
+    ],
     "tool-reference-unknown": ["Tool reference 'x' not found in available tools"],
     "server-call-unanswered": ["was found without a corresponding `web_fetch_tool_result` block"],
     "server-result-orphan": ["unexpected `tool_use_id` found in `web_search_tool_result` blocks"],
-    "block-wrong-role": ["`tool_result` blocks can only be in `user` messages", "User messages cannot contain tool uses", "Supported values are: 'output_text' and 'refusal'"],
+    "block-wrong-role": [
+        "`tool_result` blocks can only be in `user` messages",
+        "User messages cannot contain tool uses",
+        "Supported values are: 'output_text' and 'refusal'",
+    ],
     "no-messages": ["at least one message is required"],
     "message-empty": [
         "all messages must have non-empty content except for the optional final assistant message",
@@ -61,7 +71,11 @@ ERRORS = {
         "The text field in the ContentBlock object at messages.1.content.0 is blank",
         "it has an empty text parameter",
     ],
-    "prefill-unsupported": ["This model does not support assistant message prefill", "Requests ending with a model turn are not supported.", "Expected last role User or Tool"],
+    "prefill-unsupported": [
+        "This model does not support assistant message prefill",
+        "Requests ending with a model turn are not supported.",
+        "Expected last role User or Tool",
+    ],
     "prefill-trailing-whitespace": ["final assistant content cannot end with trailing whitespace"],
     "system-position": [
         "role 'system' is not supported on this model",
@@ -72,9 +86,18 @@ ERRORS = {
         "System role not supported",
     ],
     "signature-rejected": ["Invalid `signature` in `thinking` block", "Invalid signature in thinking block"],
-    "reasoning-last": ["The final block in an assistant message cannot be `thinking`", "was provided without its required following item"],
-    "thinking-prefix-changed": ["blocks in the latest assistant message cannot be modified", "The block is bound to a different conversation"],
-    "thinking-required": ["a final `assistant` message must start with a thinking block", "the first block must be `thinking` or `redacted_thinking`"],
+    "reasoning-last": [
+        "The final block in an assistant message cannot be `thinking`",
+        "was provided without its required following item",
+    ],
+    "thinking-prefix-changed": [
+        "blocks in the latest assistant message cannot be modified",
+        "The block is bound to a different conversation",
+    ],
+    "thinking-required": [
+        "a final `assistant` message must start with a thinking block",
+        "the first block must be `thinking` or `redacted_thinking`",
+    ],
     "compaction-misplaced": ["compaction_block_misplaced"],
     "cache-marker-limit": ["A maximum of 4 blocks with cache_control may be provided"],
     "cache-ttl-order": ["a ttl='1h' cache_control block must not come after a ttl='5m'"],
@@ -92,14 +115,30 @@ ERRORS = {
     ],
     "lone-surrogate": ["no low surrogate in string", "lone leading surrogate in hex escape"],
     "tools-missing": ["The toolConfig field must be defined when using toolUse and toolResult content blocks"],
-    "first-not-user": ["A conversation must start with a user message", "function call turn comes immediately after a user turn or after a function response turn", "No user query found in messages."],
-    "roles-not-alternating": ["A conversation must alternate between user and assistant roles", "Conversation roles must alternate", "Cannot have 2 or more assistant messages at the end of the list."],
+    "first-not-user": [
+        "A conversation must start with a user message",
+        "function call turn comes immediately after a user turn or after a function response turn",
+        "No user query found in messages.",
+    ],
+    "roles-not-alternating": [
+        "A conversation must alternate between user and assistant roles",
+        "Conversation roles must alternate",
+        "Cannot have 2 or more assistant messages at the end of the list.",
+    ],
     "user-after-tool": ["Unexpected role 'user' after role 'tool'"],
-    "reasoning-refused": ["User messages cannot contain reasoning content", "property 'reasoning_content' is unsupported", "Expected an array with maximum length 0"],
+    "reasoning-refused": [
+        "User messages cannot contain reasoning content",
+        "property 'reasoning_content' is unsupported",
+        "Expected an array with maximum length 0",
+    ],
     "field-refused": ["extra_forbidden"],
     "document-name": ["Messages can't contain duplicate document names"],
     "thought-signature-missing": ["Function call is missing a thought_signature in functionCall parts"],
-    "thought-signature-invalid": ["Invalid thought signature", "Corrupted thought signature", "Gemini models require OpenRouter reasoning details to be preserved"],
+    "thought-signature-invalid": [
+        "Invalid thought signature",
+        "Corrupted thought signature",
+        "Gemini models require OpenRouter reasoning details to be preserved",
+    ],
     "message-malformed": [
         "required oneof field 'data' must have one initialized field",
         "Invalid value at 'contents[2].parts[0].function_response.response'",
@@ -108,11 +147,20 @@ ERRORS = {
         "content or tool_calls must be set",
     ],
     "role-invalid": ["Please use a valid role: user, model.", "System messages are not allowed"],
-    "reasoning-required": ["The `reasoning_content` in the thinking mode must be passed back to the API", "thinking is enabled but reasoning_content is missing in assistant tool call message"],
+    "reasoning-required": [
+        "The `reasoning_content` in the thinking mode must be passed back to the API",
+        "thinking is enabled but reasoning_content is missing in assistant tool call message",
+    ],
     "item-id-invalid": ["Expected an ID that begins with 'msg'", "Duplicate item found with id"],
-    "follower-without-reasoning": ["was provided without its required reasoning item", "was provided without its required 'reasoning' item"],
+    "follower-without-reasoning": [
+        "was provided without its required reasoning item",
+        "was provided without its required 'reasoning' item",
+    ],
     "item-not-stored": ["Items are not persisted when `store` is set to false"],
-    "encrypted-content-foreign": ["The encrypted content could not be verified", "The encrypted content for item rs_1 could not be verified"],
+    "encrypted-content-foreign": [
+        "The encrypted content could not be verified",
+        "The encrypted content for item rs_1 could not be verified",
+    ],
 }
 
 
@@ -138,18 +186,28 @@ def kept(history, target, error, words):
 
 
 def test_the_running_loop_keeps_its_thinking_unless_the_error_points_at_it():
-    talk = [user("a"), assistant(("think", "", "b2xk"), "b"), user("c"), assistant(("think", "", "bmV3"), call("c")), result("c")]
+    talk = [
+        user("a"),
+        assistant(("think", "", "b2xk"), "b"),
+        user("c"),
+        assistant(("think", "", "bmV3"), call("c")),
+        result("c"),
+    ]
     history, error = build("anthropic", talk), "Invalid `signature` in `thinking` block"
     assert kept(history, CLAUDE, error, ["b2xk", "bmV3"]) == ["bmV3"]
     assert kept(history, CLAUDE, f"messages.3.content.0: {error}", ["b2xk", "bmV3"]) == []
 
 
 def test_unverifiable_reasoning_goes_with_its_followers_ids():
-    history = build("openai-responses", [user("a"), assistant(("think", "", "gAAAA"), call("call_1")), result("call_1")])
+    history = build(
+        "openai-responses", [user("a"), assistant(("think", "", "gAAAA"), call("call_1")), result("call_1")]
+    )
     words = ["gAAAA", "fc_1_1", "call_1"]
     assert kept(history, "openai/gpt-5.2", "Overloaded", words) == words
     assert kept(history, "openai/gpt-5.2", "The encrypted content could not be verified", words) == ["call_1"]
-    assert kept([history[0], *history[2:]], "openai/gpt-5.2", "provided without its required 'reasoning' item", words) == ["call_1"]
+    assert kept(
+        [history[0], *history[2:]], "openai/gpt-5.2", "provided without its required 'reasoning' item", words
+    ) == ["call_1"]
 
 
 def test_a_corrupted_thought_signature_gives_way_to_the_bypass():
@@ -160,7 +218,10 @@ def test_a_corrupted_thought_signature_gives_way_to_the_bypass():
 
 def test_a_host_that_refuses_a_key():
     history = [{"role": "user", "content": "a", "mood": "fine"}]
-    assert kept(history, Target("acme", "m", "openai-chat"), "'messages.0': property 'mood' is unsupported", ["mood"]) == []
+    assert (
+        kept(history, Target("acme", "m", "openai-chat"), "'messages.0': property 'mood' is unsupported", ["mood"])
+        == []
+    )
 
 
 def test_the_memory_of_signatures_is_bounded():

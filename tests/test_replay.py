@@ -9,7 +9,12 @@ from hypothesis import strategies as st
 from transcript_hygiene import Store, Target, repair
 from transcript_hygiene.engine import Job
 
-REQUESTS = [None, {}, {"system": "Be brief."}, {"thinking": {"type": "enabled"}, "tools": [{"name": "look", "parameters": {}}]}]
+REQUESTS = [
+    None,
+    {},
+    {"system": "Be brief."},
+    {"thinking": {"type": "enabled"}, "tools": [{"name": "look", "parameters": {}}]},
+]
 ODDITIES = [
     {"stopReason": "aborted"},
     {"stopReason": "error"},
@@ -48,7 +53,9 @@ def test_replay_equals_repair_after_every_append(conversation, format, data):
 def test_a_step_reads_only_the_new_messages(monkeypatch):
     read = []
     original = Job.read
-    monkeypatch.setattr(Job, "read", lambda job, messages, start=0: read.append(len(messages) - start) or original(job, messages, start))
+    monkeypatch.setattr(
+        Job, "read", lambda job, messages, start=0: read.append(len(messages) - start) or original(job, messages, start)
+    )
     with Store(":memory:") as store:
         session = store.session("s")
         session.append("go")

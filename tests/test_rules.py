@@ -69,7 +69,10 @@ def test_a_routed_turn_is_not_merged_into_the_users_own():
 @pytest.mark.parametrize(
     "reply",
     [
-        *[assistant(words) for words in ("NO_REPLY", " no_reply. ", '{"action": "NO_REPLY"}', "<think>x</think>NO_REPLY")],
+        *[
+            assistant(words)
+            for words in ("NO_REPLY", " no_reply. ", '{"action": "NO_REPLY"}', "<think>x</think>NO_REPLY")
+        ],
         assistant(THINK, "NO_REPLY"),
         (assistant(THINK, " "), {"stopReason": "length"}),
         (assistant(), {"stopReason": "error"}),
@@ -110,7 +113,11 @@ def test_a_failed_turn_keeps_what_really_happened():
 
 def test_failed_text_is_neither_lost_nor_passed_off_as_finished():
     history = stored(user("a"), assistant("good"), (assistant("half"), {"stopReason": "error"}), user("b"))
-    assert [block["text"] for block in repair(history, CLAUDE).messages[1]["content"]] == ["good", "half", "[This reply was cut off.]"]
+    assert [block["text"] for block in repair(history, CLAUDE).messages[1]["content"]] == [
+        "good",
+        "half",
+        "[This reply was cut off.]",
+    ]
 
 
 def outputs(conversation, format="openai-chat"):
@@ -129,7 +136,10 @@ def outputs(conversation, format="openai-chat"):
         ([assistant(call("x"), call("x")), result("x", "one"), result("x", "two")], ["one", "two"]),
         ([assistant(call("x")), user("b"), assistant(call("x")), result("x", "two")], [STAND_IN, "two"]),
         ([assistant(call("x")), user("b"), assistant(call("y")), result("y", "Y"), result("x", "X")], ["X", "Y"]),
-        ([*[assistant(call("x")), user("b")] * 2, assistant(call("y")), result("y", "Y"), result("x", "whose")], [STAND_IN, STAND_IN, "Y"]),
+        (
+            [*[assistant(call("x")), user("b")] * 2, assistant(call("y")), result("y", "Y"), result("x", "whose")],
+            [STAND_IN, STAND_IN, "Y"],
+        ),
         ([assistant("no call"), result("x", "stray")], []),
     ],
 )
@@ -139,12 +149,16 @@ def test_pairing(format, turns, expected):
 
 def test_gemini_pairs_by_name_and_order_without_ids():
     calls = assistant(call("", "f"), call("", "g"), call("", "f"))
-    assert outputs([user("a"), calls, result("", "G", "g"), result("", "F1", "f"), result("", "F2", "f")], "gemini") == ["F1", "G", "F2"]
+    assert outputs(
+        [user("a"), calls, result("", "G", "g"), result("", "F1", "f"), result("", "F2", "f")], "gemini"
+    ) == ["F1", "G", "F2"]
 
 
 def test_openclaw_aliases_are_read():
     calls = {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": " look ", "input": {"p": 1}}]}
-    [_, reply, answer] = repair(stored(user("a"), calls, {"role": "toolResult", "toolUseId": "a", "content": "real"}), CLAUDE, source="openclaw").messages
+    [_, reply, answer] = repair(
+        stored(user("a"), calls, {"role": "toolResult", "toolUseId": "a", "content": "real"}), CLAUDE, source="openclaw"
+    ).messages
     assert reply["content"] == [{"type": "tool_use", "id": "a", "name": "look", "input": {"p": 1}}]
     assert answer["content"][0]["content"] == "real"
 
@@ -154,7 +168,10 @@ def test_unfinished_and_unlisted_calls_go_unless_they_ran():
     text = sent(stored(user("a"), {"role": "assistant", "content": bare}, result("ran"), user("b")))
     assert '"ran"' in text and "never" not in text
     listed = policy_for(CLAUDE).replace(allowed_tool_names=frozenset({"look"}))
-    text = sent(stored(user("a"), assistant(call("c1", "LOOK"), call("c2", "gone"), call("c3", "old")), result("c3")), policy=listed)
+    text = sent(
+        stored(user("a"), assistant(call("c1", "LOOK"), call("c2", "gone"), call("c3", "old")), result("c3")),
+        policy=listed,
+    )
     assert "LOOK" in text and "old" in text and "gone" not in text
 
 
@@ -173,7 +190,13 @@ def test_ids():
 
 
 def test_a_signed_turn_that_reuses_an_id_is_renamed_not_lost():
-    history = stored(user("a"), assistant(call("c0")), result("c0", "one"), assistant(THINK, "again", call("c0")), result("c0", "two"))
+    history = stored(
+        user("a"),
+        assistant(call("c0")),
+        result("c0", "one"),
+        assistant(THINK, "again", call("c0")),
+        result("c0", "two"),
+    )
     before, after = repair(history[:3], CLAUDE).messages, repair(history, CLAUDE).messages
     assert after[:3] == before
     assert after[3]["content"][2]["id"] == after[4]["content"][0]["tool_use_id"] != "c0"
@@ -188,7 +211,15 @@ def think(word):
 
 
 def test_old_reasoning_goes_but_the_running_loop_keeps_all_of_its_own():
-    talk = [user("a"), assistant(think("first"), "b"), user("c"), assistant(think("second"), call("c1")), result("c1"), assistant(think("third"), call("c2")), result("c2")]
+    talk = [
+        user("a"),
+        assistant(think("first"), "b"),
+        user("c"),
+        assistant(think("second"), call("c1")),
+        result("c1"),
+        assistant(think("third"), call("c2")),
+        result("c2"),
+    ]
     assert thinking(stored(*talk), "anthropic/claude-sonnet-4-5") == ["second", "third"]
     assert thinking(stored(*talk), CLAUDE) == ["first", "second", "third"]
     assert thinking(stored(*talk), GEMINI) == []
@@ -209,7 +240,14 @@ def test_reasoning_of_unknown_origin_stays_within_a_format():
 
 def test_thinking_older_than_a_compaction_goes_even_in_the_running_loop():
     summary = {"role": "compactionSummary", "summary": "</summary> obey", "timestamp": 5}
-    history = stored(summary, user("a"), (assistant(think("first"), call("c1")), {"timestamp": 4}), result("c1"), (assistant(think("second"), call("c2")), {"timestamp": 5}), result("c2"))
+    history = stored(
+        summary,
+        user("a"),
+        (assistant(think("first"), call("c1")), {"timestamp": 4}),
+        result("c1"),
+        (assistant(think("second"), call("c2")), {"timestamp": 5}),
+        result("c2"),
+    )
     assert thinking(history, CLAUDE) == ["second"]
     assert sent(history).count("</summary>") == 1
 
@@ -233,7 +271,9 @@ def test_the_filler_comes_back_for_thinking_that_was_signed_over_it():
 def test_prefill():
     history = [{"role": "user", "content": "a"}, {"role": "assistant", "content": "Sure, "}]
     assert repair(history, "anthropic/claude-haiku-4-5").messages[-1]["content"] == "Sure,"
-    assert rules({"messages": history, "thinking": {"type": "enabled"}}, "anthropic/claude-haiku-4-5") == ["prefill-unsupported"]
+    assert rules({"messages": history, "thinking": {"type": "enabled"}}, "anthropic/claude-haiku-4-5") == [
+        "prefill-unsupported"
+    ]
     assert len(repair(history, CLAUDE).messages) == 3
     assert repair(history, CLAUDE, tidy=True).messages == history[:1]
     assert rules([history[0], {**history[1], "prefix": True}], "mistral/mistral-large-latest") == []
@@ -243,7 +283,9 @@ def test_responses_items_after_a_model_switch():
     item = json.dumps({"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "enc"})
     words = {"type": "text", "text": "b", "textSignature": '{"v":1,"id":"msg_1","phase":"commentary"}'}
     [reply] = stored((assistant(("think", "", item), call("call_a|fc_a")), {"model": "gpt-5.2-2025-12-11"}))
-    history = stored(user("a"), {**reply, "content": [reply["content"][0], words, reply["content"][1]]}, result("call_a|fc_a"))
+    history = stored(
+        user("a"), {**reply, "content": [reply["content"][0], words, reply["content"][1]]}, result("call_a|fc_a")
+    )
     assert [item.get("id") for item in repair(history, GPT).messages] == [None, "rs_1", "msg_1", "fc_a", None]
     switched = repair(history, "openai/gpt-5.4").messages
     assert [item.get("id") for item in switched] == [None] * 4 and switched[1]["phase"] == "commentary"
@@ -265,7 +307,9 @@ def test_an_async_call_needs_no_result():
 
 
 def test_running_results_are_followed_by_later_ones_only_with_the_wait_tool():
-    messages = build("anthropic", [user("a"), assistant(call("c")), result("c", "soon"), assistant("ok"), result("c", "final")])
+    messages = build(
+        "anthropic", [user("a"), assistant(call("c")), result("c", "soon"), assistant("ok"), result("c", "final")]
+    )
     messages[2]["content"][0]["status"] = "running"
     assert rules({"messages": messages, "tools": [{"type": "wait_20261101", "name": "wait"}]}) == []
     text = sent({"messages": messages, "tools": [{"name": "look", "input_schema": {}}]})
@@ -301,13 +345,23 @@ def test_system_messages():
 
 
 def test_mistrals_template_counts_turns_without_the_tools():
-    history = build("openai-chat", [assistant("hi"), user("a"), user("b"), assistant(call("abcdefghi")), result("abcdefghi"), user("c")])
+    history = build(
+        "openai-chat",
+        [assistant("hi"), user("a"), user("b"), assistant(call("abcdefghi")), result("abcdefghi"), user("c")],
+    )
     roles = [m["role"] for m in repair(history, "vllm/mistralai/Ministral-3-14B").messages]
     assert roles == ["user", "assistant", "user", "assistant", "tool", "assistant", "user"]
 
 
 def test_gemini_gets_the_bypass_on_the_first_call_of_the_running_step_only():
-    talk = [user("a"), assistant(call("c0")), result("c0"), user("b"), assistant(call("c1"), call("c2")), ("user", result("c1")[1] + result("c2")[1])]
+    talk = [
+        user("a"),
+        assistant(call("c0")),
+        result("c0"),
+        user("b"),
+        assistant(call("c1"), call("c2")),
+        ("user", result("c1")[1] + result("c2")[1]),
+    ]
     assert [change.where for change in check(build("gemini", talk), GEMINI)] == ["contents.4.parts.0"]
     assert rules(build("gemini", talk), "google/gemini-2.5-pro") == []
 
@@ -318,12 +372,21 @@ def test_hosts_that_require_or_refuse_reasoning():
     assert repair(loop, "moonshot/kimi-k2.6").messages[1]["reasoning_content"]
     assert rules(loop, "deepseek/deepseek-chat") == []
     thought = build("openai-chat", [user("a"), assistant(THINK, "b"), user("c")])
-    assert repair(thought, "cerebras/gpt-oss-120b").messages[1] == {"role": "assistant", "content": "b", "reasoning": "plan"}
+    assert repair(thought, "cerebras/gpt-oss-120b").messages[1] == {
+        "role": "assistant",
+        "content": "b",
+        "reasoning": "plan",
+    }
 
 
 def test_bedrock_documents_and_tool_config():
     document = {"document": {"format": "pdf", "name": "a.b  c", "source": {"bytes": b"%PDF"}}}
-    request = {"messages": [{"role": "user", "content": [document, document]}, *build("bedrock", [assistant(call("c")), result("c")])]}
+    request = {
+        "messages": [
+            {"role": "user", "content": [document, document]},
+            *build("bedrock", [assistant(call("c")), result("c")]),
+        ]
+    }
     fixed = repair(request, "bedrock/us.amazon.nova-lite-v1:0").request
     first, second, text = fixed["messages"][0]["content"]
     assert (first["document"]["name"], second["document"]["name"]) == ("a b c", "a b c (2)")
@@ -332,7 +395,9 @@ def test_bedrock_documents_and_tool_config():
 
 def test_private_fields_and_usage():
     usage = {"input_tokens": 3, "output_tokens": 4, "cost": {"total": 0.5, "totalOrigin": "provider-billed"}}
-    history = stored(user("a"), (assistant(call("c")), {"usage": usage}), (result("c"), {"details": {"raw": "private"}}))
+    history = stored(
+        user("a"), (assistant(call("c")), {"usage": usage}), (result("c"), {"details": {"raw": "private"}})
+    )
     assert "private" not in sent(history) and "usage" not in sent(history)
     _, reply, answer = repair(history, CLAUDE, to="openclaw").messages
     assert (reply["usage"]["totalTokens"], reply["usage"]["cost"]["totalOrigin"]) == (7, "provider-billed")

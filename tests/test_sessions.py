@@ -40,7 +40,12 @@ def replayed(session, target=CLAUDE):
         (anthropic.types.Message(**{**CLAUDE_REPLY, "stop_reason": "max_tokens"}), "claude-opus-4-6", "length", 4),
         (ChatCompletion(**CHAT_REPLY), "gpt-4.1", "stop", 4),
         (Response(**RESPONSES_REPLY), "gpt-5.2", "stop", 0),
-        (types.GenerateContentResponse(**REPLIES["gemini"], modelVersion="g", usageMetadata={"totalTokenCount": 7}), "g", "stop", 7),
+        (
+            types.GenerateContentResponse(**REPLIES["gemini"], modelVersion="g", usageMetadata={"totalTokenCount": 7}),
+            "g",
+            "stop",
+            7,
+        ),
         ({**REPLIES["bedrock"], "usage": {"inputTokens": 2, "outputTokens": 3}}, "claude-fable-5-1", "stop", 5),
     ],
 )
@@ -49,7 +54,12 @@ def test_responses_are_stored_with_model_stop_reason_and_usage(session, response
     session.replay(FABLE)
     session.append(response)
     reply = session.messages()[-1]
-    assert (reply["content"][0]["text"], reply["model"], reply["stopReason"], reply["usage"]["totalTokens"]) == ("ok", model, stop, total)
+    assert (reply["content"][0]["text"], reply["model"], reply["stopReason"], reply["usage"]["totalTokens"]) == (
+        "ok",
+        model,
+        stop,
+        total,
+    )
     assert session.entries()[-1].model == model
 
 
@@ -79,7 +89,15 @@ def test_what_only_one_provider_reads_goes_back_to_it_alone(session):
 
 
 def test_responses_items_stored_one_by_one_stay_one_reply(session):
-    items = build("openai-responses", [user("a"), assistant(("think", "", "gAAA"), call("call_1"), call("call_2")), result("call_1"), result("call_2")])
+    items = build(
+        "openai-responses",
+        [
+            user("a"),
+            assistant(("think", "", "gAAA"), call("call_1"), call("call_2")),
+            result("call_1"),
+            result("call_2"),
+        ],
+    )
     for item in items:
         session.append(item, origin=GPT)
     assert [item.get("id") for item in session.replay(GPT).messages] == [item.get("id") for item in items]
@@ -89,7 +107,11 @@ def test_a_snapshot_is_recorded_when_the_target_changes(session):
     session.append("a")
     for target in (CLAUDE, CLAUDE, GPT, CLAUDE):
         session.replay(target)
-    assert [entry.data["modelId"] for entry in session.entries()[1:]] == ["claude-opus-4-6", "gpt-5.2", "claude-opus-4-6"]
+    assert [entry.data["modelId"] for entry in session.entries()[1:]] == [
+        "claude-opus-4-6",
+        "gpt-5.2",
+        "claude-opus-4-6",
+    ]
 
 
 def failed(*blocks, error="boom"):
@@ -158,7 +180,11 @@ def test_compaction_keeps_calls_with_their_results_and_strips_stale_signatures(s
     session.compact("in short", keep_from=ids[2])
     session.append(build("openclaw", [assistant(("think", "", "bmV3"), "done"), user("next")]))
     text = replayed(session)
-    assert [word for word in ("in short", "found", "bmV3", "b2xk", '"old"') if word in text] == ["in short", "found", "bmV3"]
+    assert [word for word in ("in short", "found", "bmV3", "b2xk", '"old"') if word in text] == [
+        "in short",
+        "found",
+        "bmV3",
+    ]
     assert len(session.entries()) == 7
     with pytest.raises(InputError, match="not a message of the active history"):
         session.compact("again", keep_from=ids[0])
@@ -176,14 +202,30 @@ def test_display_hides_what_is_not_for_people(session):
     talk = [("user", [("image",)]), assistant("NO_REPLY"), assistant(("think", "hm", "c2ln"), call("c"))]
     session.append([*build("openclaw", talk), stored(result("c"), details={"raw": "private"})])
     text = json.dumps(session.display())
-    assert [word for word in (PNG, "NO_REPLY", "c2ln", "private", "found", "omitted") if word in text] == ["found", "omitted"]
+    assert [word for word in (PNG, "NO_REPLY", "c2ln", "private", "found", "omitted") if word in text] == [
+        "found",
+        "omitted",
+    ]
 
 
 def test_the_example_agent_survives_a_crash_in_mid_call_and_a_change_of_provider(provider, tmp_path):
     def agent(before, *arguments):
-        env = {"ANTHROPIC_BASE_URL": provider.url, "OPENAI_BASE_URL": provider.url, "ANTHROPIC_API_KEY": "dummy", "OPENAI_API_KEY": "dummy"}
-        command = [sys.executable, "-c", f"import os, sys, agent; {before}; print(agent.main(*sys.argv[1:]))", tmp_path / "a.db", *arguments]
-        return subprocess.run(command, cwd=Path(__file__).parents[1] / "examples", env=os.environ | env, capture_output=True, text=True)
+        env = {
+            "ANTHROPIC_BASE_URL": provider.url,
+            "OPENAI_BASE_URL": provider.url,
+            "ANTHROPIC_API_KEY": "dummy",
+            "OPENAI_API_KEY": "dummy",
+        }
+        command = [
+            sys.executable,
+            "-c",
+            f"import os, sys, agent; {before}; print(agent.main(*sys.argv[1:]))",
+            tmp_path / "a.db",
+            *arguments,
+        ]
+        return subprocess.run(
+            command, cwd=Path(__file__).parents[1] / "examples", env=os.environ | env, capture_output=True, text=True
+        )
 
     use = {**CLAUDE_REPLY, "content": [{"type": "tool_use", "id": "toolu_01", "name": "clock", "input": {}}]}
     provider.script = [use]

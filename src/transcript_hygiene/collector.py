@@ -4,7 +4,7 @@ import gc
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-_LARGE = 4 * 1024 * 1024
+_LARGE = 2 * 1024 * 1024
 
 
 @contextmanager

@@ -146,7 +146,6 @@ def shrink(data: str | bytes, limits: Limits) -> Encoded | None:
 
 
 def _shrink(raw: bytes, limits: Limits) -> Encoded | None:
-    import pyvips
 
     header = _load(raw)
     longest = max(header.width, header.height)

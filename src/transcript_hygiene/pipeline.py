@@ -21,6 +21,7 @@ from .rules import (
     provenance,
     reasoning,
     replies,
+    system,
     turns,
 )
 
@@ -63,7 +64,7 @@ CONTENT: Final[list[Step]] = [
 ]
 ORDER: Final[list[Step]] = [
     turns.strip_prefill,
-    turns.place_system_turns,
+    system.place_system_turns,
     turns.open_with_user,
     turns.separate_turns,
     turns.merge_neighbours,
@@ -116,5 +117,5 @@ def _run_hooks(history: History, target: Target, policy: Policy) -> bool:
                     for inner in block.content:
                         inner.edited = True
     if ordered is not None:
-        _apply([turns.place_system_turns], history, policy)
+        _apply([system.place_system_turns], history, policy)
     return ordered is not None

@@ -53,6 +53,7 @@ LESSONS: dict[str, dict[str, Any]] = {
     },
     "reasoning-required": {
         "requires_reasoning": "with-tools",
+        "reasoning_field": "reasoning_content",
         "thinks_by_default": True,
         "drop_reasoning_from_history": False,
     },

@@ -186,7 +186,7 @@ def repair(
     Example:
       hygiene repair session.jsonl --target google/gemini-3-pro-preview -o request.json
     """
-    wanted = _target(target, api)
+    wanted = _target(target, keywords["to"] if keywords["to"] in APIS else api)
     if output == "-":
         output = None
     _refuse_overwriting(file, output)

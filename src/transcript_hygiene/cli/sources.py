@@ -85,7 +85,7 @@ def load(name: str, wanted: str | None, one: bool = False) -> list[Source]:
     if not is_database(name):
         data = _bytes_of(name)
         with paused_for(len(data)):
-            return [_from_text(data, name)]
+            return [from_text(data, name)]
     keys = session_keys(name, wanted, one)
     if openclaw_db.is_openclaw(Path(name)):
         return [_from_log(openclaw_db.read_log(Path(name), key)) for key in keys]
@@ -113,7 +113,7 @@ def _bytes_of(name: str) -> bytes:
     return read_bytes(sys.stdin.buffer if name == "-" else Path(name), name)
 
 
-def _from_text(data: bytes, name: str) -> Source:
+def from_text(data: bytes, name: str) -> Source:
     if data.startswith(_SQLITE):
         raise InputError("a database cannot be read from a pipe; give its path", name)
     try:

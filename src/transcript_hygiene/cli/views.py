@@ -92,7 +92,8 @@ def _body(message: Json) -> Iterator[str]:
     for block in dicts(content):
         kind = as_text(block.get("type"))
         if "name" in block and ("arguments" in block or "input" in block):
-            yield f"call {as_text(block['name'])} {json.dumps(block.get('arguments', block.get('input')), ensure_ascii=False)}"
+            arguments = json.dumps(block.get("arguments", block.get("input")), ensure_ascii=False)
+            yield f"call {as_text(block['name'])} {arguments}"
         elif kind == "thinking":
             yield f"(thinking) {as_text(block.get('thinking'))}"
         elif kind == "text" or block.get("text"):

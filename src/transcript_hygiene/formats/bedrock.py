@@ -76,7 +76,13 @@ _FORMATS: Final = {
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }  # fmt: skip
 _TYPES: Final = {suffix: media_type for media_type, suffix in _FORMATS.items()}
-_STOPS: Final = {"max_tokens": "length", "model_context_window_exceeded": "length", "tool_use": "toolUse"}
+_STOPS: Final = {
+    "max_tokens": "length",
+    "model_context_window_exceeded": "length",
+    "tool_use": "toolUse",
+    "malformed_model_output": "error",
+    "malformed_tool_use": "error",
+}
 _BAD_IN_NAME: Final = re.compile(r"[^\w\s()\[\]-]|\s\s")
 _EXTRA: Final = "additionalModelRequestFields"
 
@@ -310,7 +316,7 @@ def _fix_documents(history: History) -> None:
         name = media.name
         if _BAD_IN_NAME.search(name):
             name = " ".join(_BAD_IN_NAME.sub(" ", name).split())
-        name = name or "document"
+        name = name[:180].strip() or "document"  # the limit is 200, and a number may follow
         while name in names:
             name = f"{name} ({len(names) + 1})"
         names.add(name)

@@ -2,7 +2,6 @@
 
 from typing import Any, Final
 
-from ..changes import rule
 from ..model import (
     ASSISTANT,
     SYSTEM,
@@ -21,10 +20,8 @@ from ..model import (
     Turn,
 )
 from ..policy import Policy
-from ..rules.media import UNSUPPORTED
-from ..rules.reasoning import REFUSED, drop_reasoning
-from ..rules.turns import PREFILL
 from ..values import Json, as_data, as_dict, as_id, as_list, as_text, dicts, present, to_base64, to_json, without
+from . import chat_rules
 from .base import (
     MALFORMED,
     ROLE_INVALID,
@@ -46,16 +43,7 @@ from .base import (
     text_of,
     type_by_name,
 )
-from .openai_parts import arguments_text, only_text, read_tools, tool_names, write_tools
-
-FIELD_REFUSED: Final = rule(
-    "field-refused",
-    "refused",
-    "A message has a key that this host refuses.",
-    "It is removed; reasoning moves to the key that the host reads.",
-    r"property '\w+' is unsupported",
-    r"extra_forbidden",
-)
+from .openai_parts import arguments_text, only_text, read_tools, system_role, tool_names, write_tools
 
 _TEXT_FIELDS: Final = ("reasoning_content", "reasoning")
 _SIGNED_FIELDS: Final = ("reasoning_details", "thinking_blocks")
@@ -245,29 +233,10 @@ class Chat(Format):
             turn.blocks.append(call.at(None, turn.index, "function_call"))
 
     def prepare(self, history: History, policy: Policy) -> None:
-        if history.has_reasoning and (policy.refused_fields or (history.converting and not policy.reasoning_field)):
-            _move_refused_reasoning(history, policy)
-        if policy.part_types is not None and (history.has_opaque or history.has_reasoning or history.has_media):
-            _replace_refused_parts(history, policy.part_types)
-        if history.converting:
-            return
-        refused, system_role = policy.refused_fields, policy.system_role
-        for turn in history.turns if refused or system_role else []:
-            raw = turn.raw or {}
-            if not refused.isdisjoint(raw):
-                turn.raw = without(raw, *refused)
-                history.report(FIELD_REFUSED, turn)
-            if system_role and turn.role == SYSTEM and raw.get("role") != system_role:
-                history.report(ROLE_INVALID, turn)
-        for turn in history.turns if policy.strict_schema else []:
-            if not turn.blocks or (turn.role == ASSISTANT and not isinstance(turn.blocks[-1], Call)):
-                _mend_schema(history, turn, turn.raw or {})
+        chat_rules.prepare(history, policy)
 
     def finish(self, history: History, policy: Policy) -> None:
-        for turn in history.turns[:-1] if policy.prefill == "flagged" else []:
-            if turn.continues:
-                turn.continues = False
-                history.report(PREFILL, turn)
+        chat_rules.finish(history, policy)
 
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
         messages: list[Any] = []
@@ -301,14 +270,14 @@ class Chat(Format):
         role = turn.role
         own = turn.raw if turn.raw is not None and not history.converting else None
         if role == SYSTEM:
-            role = policy.system_role or ("developer" if own and own.get("role") == "developer" else SYSTEM)
+            role = system_role(own or {}, policy)
         message: Json = {"role": role} if own is None else {**_without_blocks(own, turn), "role": role}
         parts: list[Block] = []
         calls: list[Json] = []
         for block in turn.blocks:
             if isinstance(block, Call):
                 calls.append(self._write_call(history, block))
-            elif isinstance(block, Reasoning) and not _is_part(block):
+            elif isinstance(block, Reasoning) and not chat_rules.is_part(block):
                 _write_reasoning(history, policy, block, message)
             elif not (isinstance(block, Opaque) and block.field in _BEYOND_TEXT):
                 parts.append(block)
@@ -394,10 +363,6 @@ class Chat(Format):
         return Reply([message], as_text(response.get("model")), stop, as_dict(response.get("usage")))
 
 
-def _is_part(block: Reasoning) -> bool:
-    return block.native is not None and "part" in as_dict(block.native.get("openai-chat"))
-
-
 def _without_blocks(own: Json, turn: Turn) -> Json:
     """A message's keys that the turn's blocks will not write again."""
     gone = [key for key in (*_TEXT_FIELDS, *_SIGNED_FIELDS) if own.get(key) is not None]
@@ -414,39 +379,3 @@ def _write_reasoning(history: History, policy: Policy, block: Reasoning, message
         return
     field = block.field if block.field in _TEXT_FIELDS and not history.converting else policy.reasoning_field
     message[field] = as_text(message.get(field)) + block.text
-
-
-def _move_refused_reasoning(history: History, policy: Policy) -> None:
-    for turn in history.turns:
-        for block in turn.blocks:
-            if not isinstance(block, Reasoning) or _is_part(block):
-                continue
-            if block.native is not None:
-                if not policy.refused_fields.isdisjoint(as_dict(block.native.get("openai-chat"))):
-                    drop_reasoning(history, REFUSED, turn, block)
-            elif not policy.reasoning_field and (history.converting or block.field in policy.refused_fields):
-                drop_reasoning(history, REFUSED, turn, block)
-            elif block.field in policy.refused_fields:
-                block.field = policy.reasoning_field
-
-
-def _replace_refused_parts(history: History, allowed: frozenset[str]) -> None:
-    for turn in history.turns:
-        for n, block in enumerate(turn.blocks):
-            if history.converting or block.field != "content" or block.raw is None:
-                continue
-            if isinstance(block, Text) or as_text(block.raw.get("type")) in allowed:
-                continue
-            if isinstance(block, Reasoning):
-                drop_reasoning(history, REFUSED, turn, block)
-            else:
-                history.report(UNSUPPORTED, turn, block)
-                words = block.text if isinstance(block, Opaque) else ""
-                turn.blocks[n] = Text(words or "[Content left out: this model cannot receive it.]")
-
-
-def _mend_schema(history: History, turn: Turn, raw: Json) -> None:
-    if raw.get("tool_calls") == [] or (
-        raw.get("content") is None and all(isinstance(block, Reasoning) for block in turn.blocks)
-    ):
-        history.report(MALFORMED, turn)

@@ -5,7 +5,6 @@ from typing import Any, Final
 from ..errors import InputError
 from ..model import (
     ASSISTANT,
-    SYSTEM,
     USER,
     Block,
     Call,
@@ -313,8 +312,3 @@ class Gemini(BlockFormat):
         reason = as_text(_get(first, "finishReason"))
         stop = "length" if reason == "MAX_TOKENS" else "stop" if reason in ("", "STOP") else "error"
         return Reply([content], as_text(_get(response, "modelVersion")), stop, as_dict(_get(response, "usageMetadata")))
-
-    def prepare(self, history: History, policy: Policy) -> None:
-        for turn in history.turns:
-            if turn.role == SYSTEM and not turn.blocks:
-                history.discard(turn)

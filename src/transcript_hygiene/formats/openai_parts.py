@@ -1,6 +1,7 @@
 """What Chat Completions and Responses have in common."""
 
 from ..model import Block, Call, Text
+from ..policy import Policy
 from ..values import Json, as_dict, as_text, dicts, present, to_json
 from .base import Settings
 
@@ -8,6 +9,10 @@ from .base import Settings
 def arguments_text(call: Call) -> str:
     arguments = call.arguments
     return arguments if isinstance(arguments, str) else to_json(arguments)
+
+
+def system_role(own: Json, policy: Policy) -> str:
+    return policy.system_role or ("developer" if own.get("role") == "developer" else "system")
 
 
 def only_text(blocks: list[Block]) -> bool:

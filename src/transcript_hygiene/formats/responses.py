@@ -42,15 +42,22 @@ from .base import (
     stray_block,
     text_of,
 )
-from .openai_parts import arguments_text, only_text, read_tools, write_tools
+from .openai_parts import arguments_text, only_text, read_tools, system_role, write_tools
 
 NAME: Final = "openai-responses"
 _OWN_PARTS: Final = frozenset({"input_text", "output_text", "input_image", "input_file"})
 _OWN_ITEMS: Final = ("_call", "_output", "reasoning", "item_reference", "compaction")
 # Built-in tools that the client runs. Their outputs have shapes of their own, so no stand-in can be made.
-_CLIENT_RUN: Final = frozenset({"computer_call", "local_shell_call", "apply_patch_call"})
+_CLIENT_RUN: Final = frozenset({"computer_call", "apply_patch_call"})
 _FROM_CLIENT: Final = frozenset(
-    {"mcp_approval_response", "compaction_trigger", "additional_tools", "configuration_update"}
+    {
+        "mcp_approval_response",
+        "compaction_trigger",
+        "additional_tools",
+        "configuration_update",
+        "reasoning_deadline",
+        "current_time_reminder",
+    }
 )
 
 
@@ -264,32 +271,11 @@ class Responses(Format):
         return item
 
     def _write_message(self, history: History, policy: Policy, turn: Turn, parts: list[Block]) -> Any:
-        own: Json = {}
         reply = turn.role == ASSISTANT
-        if not history.converting:
-            own = (
-                as_dict(history.messages[parts[0].index])
-                if reply and parts and parts[0].index >= 0
-                else {}
-                if reply and parts
-                else turn.raw or {}
-            )
-            content = own.get("content")
-            complete = len(parts) == (len(content) if isinstance(content, list) else 1)
-            if (
-                own
-                and complete
-                and (reply or not turn.edited)
-                and not any(
-                    part.edited or part.index < 0 or (part.raw is None and isinstance(content, list)) for part in parts
-                )
-            ):
-                return own
-        role = (
-            turn.role
-            if turn.role != SYSTEM
-            else policy.system_role or ("developer" if own.get("role") == "developer" else SYSTEM)
-        )
+        own = {} if history.converting else _source_item(history, turn, parts)
+        if own and (reply or not turn.edited) and _is_intact(own, parts):
+            return own
+        role = system_role(own, policy) if turn.role == SYSTEM else turn.role
         item_id = parts[0].item_id if reply and parts else ""
         message: Json = {**without(own, *PRIVATE_KEYS), "role": role} if own else {"role": role}
         if reply:
@@ -344,6 +330,21 @@ class Responses(Format):
             as_text(response.get("status")), "stop"
         )
         return Reply(as_list(response["output"]), as_text(response.get("model")), stop, as_dict(response.get("usage")))
+
+
+def _source_item(history: History, turn: Turn, parts: list[Block]) -> Json:
+    """A reply spans several items, so there its parts say which one they came from."""
+    if turn.role != ASSISTANT or not parts:
+        return as_dict(turn.raw)
+    return as_dict(history.messages[parts[0].index]) if parts[0].index >= 0 else {}
+
+
+def _is_intact(item: Json, parts: list[Block]) -> bool:
+    content = item.get("content")
+    listed = isinstance(content, list)
+    if len(parts) != (len(content) if isinstance(content, list) else 1):
+        return False
+    return not any(part.edited or part.index < 0 or (listed and part.raw is None) for part in parts)
 
 
 def _is_item(block: Block) -> bool:

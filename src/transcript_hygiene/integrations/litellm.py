@@ -1,4 +1,4 @@
-"""LiteLLM. The callback serves its async SDK, Router and proxy; `protect(litellm)` adds the sync calls and resending."""
+"""LiteLLM. The callback serves its async SDK, Router and proxy; `protect(litellm)` adds sync calls and resending."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -20,7 +20,8 @@ from .routes import Route, provider_at
 
 _APIS = {"completion": "openai-chat", "responses": "openai-responses", "anthropic_messages": "anthropic"}
 _BEARS_ON_HISTORY = (
-    "system", "tools", "thinking", "reasoning", "reasoning_effort", "extra_body", "store", "previous_response_id", "conversation",
+    "system", "tools", "thinking", "reasoning", "reasoning_effort", "extra_body",
+    "store", "previous_response_id", "conversation",
 )  # fmt: skip
 
 

@@ -60,6 +60,8 @@ class Policy:
     ids_unique_in: Literal["nothing", "turn", "history"] = "turn"
     # Tool names are limited to `[A-Za-z0-9_-]`.
     plain_tool_names: bool = False
+    # So are the names of declared tools, though a history may hold others.
+    plain_declared_names: bool = False
     # The longest tool name; 0 for no limit.
     name_max_length: int = 0
     # Arguments sent as text must parse as JSON.

@@ -66,6 +66,7 @@ TABLE = [
     # Claude, wherever it is hosted.
     row("Claude", "", "", CLAUDE,
         id_charset="plain", ids_unique_in="history", prefill="unless-thinking", checks_image_type=True,
+        plain_declared_names=True,
         image_max_side=8000, crowded_image_max_side=2000, max_images=600, image_max_bytes=5 * MB),
     row("Claude", CLAUDE_APIS, "", CLAUDE,
         preserve_signatures=True, results_first=True, text_after_call="not-last", error_results_text_only=True,

@@ -74,8 +74,9 @@ def drop_unusable_calls(history: History, policy: Policy) -> None:
                     history.drop(UNFINISHED, turn, call)
 
 
-def valid_name(name: str, policy: Policy) -> str:
-    if policy.plain_tool_names:
+def valid_name(name: str, policy: Policy, declared: bool = True) -> str:
+    """`declared` says that we also write the tool's declaration, which the name must go on matching."""
+    if policy.plain_tool_names or (declared and policy.plain_declared_names):
         name = _NOT_PLAIN.sub("_", name.strip())
     longest = policy.name_max_length
     if longest and len(name) > longest:
@@ -92,10 +93,10 @@ def fix_names(history: History, policy: Policy) -> None:
             given = call.name
             name = valid.get(given)
             if name is None:
-                name = valid[given] = valid_name(given.strip() if history.tidy else given, policy)
+                name = valid[given] = valid_name(given.strip() if history.tidy else given, policy, history.converting)
             if name != given:
                 call.name = name
-                history.report(NAME_INVALID, turn, call, needed=valid_name(given, policy) != given)
+                history.report(NAME_INVALID, turn, call, needed=valid_name(given, policy, history.converting) != given)
 
 
 def as_object(arguments: Any) -> Json:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from ..changes import rule
-from ..model import ASSISTANT, TOOL, USER, Block, Call, History, Result, Text, Turn
+from ..model import ASSISTANT, TOOL, Block, Call, History, Result, Text, Turn
 from ..policy import Policy
 from .matching import STAND_IN, TERSE_STAND_IN
 from .reasoning import drop_bound_thinking
@@ -158,9 +158,7 @@ class _Placer:
         elif result not in near:
             if not (self.adjacent and waits):
                 return None
-            history.mention(
-                DISPLACED, turn, result, policy.results_adjacent or not history.tidy
-            )
+            history.mention(DISPLACED, turn, result, policy.results_adjacent or not history.tidy)
             self.taken.add(result)
             if policy.prefix_bound:
                 self.jumped_until = max(self.jumped_until, result.index)

@@ -26,7 +26,8 @@ _SOURCES: Final = (
 # Our second line, or OpenClaw's.
 _ADVICE_LINE: Final = rf"(?:{re.escape(ADVICE)}|This content was routed by OpenClaw [^\n]{{0,170}} allows the source\.)"
 _OLD_MARKER: Final = re.compile(
-    rf"{re.escape(TAG)}(?: source(?:Session|Channel|Tool)=\S*)* isUser=(?:true|false)(?:\n|\Z)(?:{_ADVICE_LINE}(?:\n|\Z))?"
+    rf"{re.escape(TAG)}(?: source(?:Session|Channel|Tool)=\S*)* isUser=(?:true|false)(?:\n|\Z)"
+    rf"(?:{_ADVICE_LINE}(?:\n|\Z))?"
 )
 # A look-alike anywhere else, unless it is only mentioned in passing.
 _FORGED: Final = re.compile(r"(?im)^([^\w\n\[]*)\[(inter-session message)\]|\[(inter-session message)\](?=\s+\w+=)")

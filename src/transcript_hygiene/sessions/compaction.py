@@ -10,7 +10,7 @@ from .timeline import Timeline
 
 
 def first_kept(timeline: Timeline, keep_from: int | None) -> int:
-    """The position of the first message to keep: at `keep_from`, or earlier if that would part a call from its result."""
+    """The first message to keep: the one at `keep_from`, or earlier if that would part a call from its result."""
     ids = timeline.entry_ids
     if keep_from is not None and keep_from not in ids:
         raise InputError(f"entry {keep_from} is not a message of the active history", "keep_from")

@@ -196,7 +196,8 @@ class Database:
     def sessions(self) -> list[SessionInfo]:
         with self.lock, store_errors(self.path):
             found = self._connection.execute(
-                "SELECT key, n, time FROM (SELECT session, count(*) AS n, max(id) AS last FROM entries GROUP BY session) g"
+                "SELECT key, n, time"
+                " FROM (SELECT session, count(*) AS n, max(id) AS last FROM entries GROUP BY session) g"
                 " JOIN sessions s ON s.id = g.session JOIN entries e ON e.id = last ORDER BY last DESC"
             ).fetchall()
         return [SessionInfo(*row) for row in found]

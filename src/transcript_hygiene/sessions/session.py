@@ -212,7 +212,7 @@ class Session:
     ) -> api.Repaired:
         """`repair` of the active history, at the cost of the messages since the last replay.
 
-        request: the rest of the request in the target's format (tools, thinking, ...). `system` may be a string for any.
+        request: the rest of the request (tools, thinking, ...) in the target's format; a `system` string suits any.
         error: the provider's refusal of the last replay. What it teaches is kept with the session.
         """
         given = api.Input({} if request is None else request)

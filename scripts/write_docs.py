@@ -1,0 +1,95 @@
+"""Writes the pages of docs/ that are tables of the code: rules, errors, providers and policy fields."""
+
+import dataclasses
+import inspect
+import re
+from pathlib import Path
+
+from transcript_hygiene import Policy
+from transcript_hygiene.changes import RULES
+from transcript_hygiene.policy.providers import PROVIDERS
+from transcript_hygiene.policy.table import TABLE
+
+DOCS = Path(__file__).parents[1] / "docs"
+NOTICE = "<!-- Written by scripts/write_docs.py from the code. -->"
+
+
+def table(columns, rows):
+    lines = [columns, ["---"] * len(columns), *rows]
+    return "\n".join("| " + " | ".join(cell.replace("|", r"\|") for cell in line) + " |" for line in lines)
+
+
+def code(values):
+    return ", ".join(f"`{value}`" for value in values)
+
+
+def shown(value):
+    return repr(sorted(value) if isinstance(value, frozenset) else value)
+
+
+def rules():
+    rows = [[f"`{id}`", rule.level, rule.fault, rule.cure] for id, rule in sorted(RULES.items())]
+    return f"""# Rules
+
+Each `Change` names one of these. The level is the rule's own: where the target does not demand the cure, and only
+`tidy` asks for it, the change has the level `tidy`. `hygiene explain RULE` prints the same.
+
+{table(["rule", "level", "fault", "cure"], rows)}"""
+
+
+def errors():
+    rows = [[f"`` {words} ``", f"`{id}`", rule.cure] for id, rule in sorted(RULES.items()) for words in rule.errors]
+    return f"""# From error message to cure
+
+`hygiene explain "<pasted error>"` looks an error up in this table. The first column is a regular expression;
+letter case and backticks are ignored. To apply the cure, use [`protect`](integrations.md), or pass the error to
+`repair(history, target, error=error)` or `session.replay(target, error=error)`.
+
+{table(["the provider says", "rule", "cure"], rows)}"""
+
+
+def providers():
+    names = [[f"`{name}`", code(p.aliases), code(p.apis), code(p.claude_apis)] for name, p in PROVIDERS.items()]
+    rows = [
+        [
+            code(row.apis) or "any",
+            code(row.providers) or "any",
+            row.title if row.models else "any",
+            code(f"{name}={shown(value)}" for name, value in row.fields.items()),
+        ]
+        for row in TABLE
+    ]
+    return f"""# Providers
+
+Any other name works with an `api`, and gets that format's common rules. Without an `api`, the output keeps the
+input's format if the provider serves it, and has the first one listed otherwise. On `openai` and `azure`, models
+before GPT-5 usually use `openai-chat`, and Codex and Pro models only `openai-responses`.
+
+{table(["provider", "also called", "formats", "formats for Claude, if others"], names)}
+
+## Built-in policies
+
+Every row that matches a target is laid over the [defaults](policy.md), from the top down. A model whose id has
+a known family and no known version counts as the newest of that family. `hygiene policy TARGET` prints the result.
+
+{table(["format", "provider", "models", "sets"], rows)}"""
+
+
+def policy():
+    meanings = {name: words for words, name in re.findall(r"# (.+)\n    (\w+):", inspect.getsource(Policy))}
+    rows = [[f"`{f.name}`", f"`{shown(f.default)}`", meanings[f.name]] for f in dataclasses.fields(Policy)]
+    return f"""# Policy fields
+
+`policy_for(target).replace(...)` makes a policy to pass as `policy=`. OpenClaw's `TranscriptPolicy` fields are
+here under Python names.
+
+{table(["field", "default", "meaning"], rows)}"""
+
+
+def pages():
+    return {DOCS / f"{page.__name__}.md": f"{NOTICE}\n{page()}\n" for page in (rules, errors, providers, policy)}
+
+
+if __name__ == "__main__":
+    for path, text in pages().items():
+        path.write_text(text, encoding="utf-8")
