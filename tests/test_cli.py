@@ -61,6 +61,7 @@ SAVED = {
     "BOM": lambda s: s.encode("utf-8-sig"),
     "UTF-16": lambda s: s.replace("\n", "\r\n").encode("utf-16"),
     "UTF-16 BE": lambda s: s.encode("utf-16-be"),
+    "CR": lambda s: s.replace("\n", "\r").encode(),
     "blank lines": lambda s: ("\n" + s.replace("\n", "\n \n")).encode(),
     "no final newline": lambda s: s.rstrip().encode(),
 }

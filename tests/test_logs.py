@@ -78,6 +78,12 @@ LOGS = {
         ["a", "b", "c"],
         ["parent-broken"] * 2,
     ),
+    "other letter case": ([HEADER, {**entry("a", None), "type": "Message "}], ["a"], []),
+    "a message of unknown type": (
+        [HEADER, entry("a", None), {**entry("b", "a"), "type": "x"}],
+        ["a"],
+        ["line-unreadable"],
+    ),
     "no header": ([entry("a", None), entry("b", "a")], ["a", "b"], ["header-missing"]),
 }
 

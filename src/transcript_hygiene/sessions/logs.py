@@ -1,6 +1,7 @@
 """OpenClaw and pi session logs, versions 1 to 4: a tree of entries, one per line."""
 
 import json
+import re
 from collections.abc import Iterable, Iterator
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -32,8 +33,8 @@ class Line(NamedTuple):
 
 def json_lines(text: str) -> Iterator[Line]:
     # Not splitlines(): U+2028 and its like may stand inside a JSON string.
-    for number, line in enumerate(text.split("\n"), 1):
-        if line := line.strip(" \t\r\0\ufeff"):
+    for number, line in enumerate(text.replace("\r\n", "\n").replace("\r", "\n").split("\n"), 1):
+        if line := line.strip(" \t\0\ufeff"):
             yield parse_line(number, line)
 
 
@@ -44,11 +45,15 @@ def parse_line(number: int, text: str) -> Line:
         return Line(number, text, ...)
 
 
+def _kind(entry: Json) -> str:
+    return as_text(entry.get("type")).strip().lower()
+
+
 def is_entry(value: object) -> bool:
     """Is this a line of a session log, rather than a message?"""
     if not isinstance(value, dict) or "role" in value:
         return False
-    kind = as_text(value.get("type"))
+    kind = _kind(value)
     return kind == "session" or (
         kind in ENTRY_TYPES and ("timestamp" in value or "parentId" in value or "message" in value)
     )
@@ -56,9 +61,10 @@ def is_entry(value: object) -> bool:
 
 def _can_be_replayed(entry: Json) -> bool:
     """A message that we cannot read must not enter a store, where it would stop every later replay."""
-    if entry.get("type") not in ("message", "custom_message"):
-        return True
-    message = entry.get("message") if entry["type"] == "message" else {**entry, "role": "custom"}
+    kind = _kind(entry)
+    if kind not in ("message", "custom_message"):
+        return "role" not in as_dict(entry.get("message"))  # under an unknown type, it would vanish unseen
+    message = entry.get("message") if kind == "message" else {**entry, "role": "custom"}
     openclaw = FORMATS["openclaw"]
     try:
         openclaw.read(History(openclaw, openclaw, [message], False), 0)
@@ -71,7 +77,7 @@ class Node:
     def __init__(self, line: Line, position: int) -> None:
         self.line = line
         self.entry: Json = line.value
-        self.kind = as_text(self.entry.get("type"))
+        self.kind = _kind(self.entry)
         self.position = position  # among the entries, with the header as 0
         self.id = as_text(self.entry.get("id"))
         self.parent: Node | None = None
@@ -98,8 +104,8 @@ class Log:
 
     @property
     def version(self) -> int:
-        version = self.header.get("version")
-        return version if isinstance(version, int) else 1 if self.header or not self._by_id else 3
+        stated = re.match(r"\d{1,9}", str(self.header.get("version")))
+        return int(stated[0]) if stated else 1 if self.header or not self._by_id else 3
 
     def _problem(self, line: Line, kind: str, message: str) -> None:
         self.problems.append(Problem(line.number, kind, message))
@@ -112,7 +118,7 @@ class Log:
             return
         if not self.header:
             refuse_other_kinds(entry, f"{self.name}:{line.number}")
-        if entry.get("type") == "session":
+        if _kind(entry) == "session":
             if self.header:
                 self._problem(line, "row-duplicate", "A second session header.")
             self.header = self.header or entry
