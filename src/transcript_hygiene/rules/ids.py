@@ -102,6 +102,8 @@ class _Namer:
 
 
 def fix_ids(history: History, policy: Policy) -> None:
+    if policy.tools_as_text and history.output.on_wire:
+        return  # no id will be sent
     namer = _Namer(history, policy)
     scope = policy.ids_unique_in
     everywhere, nowhere = scope == "history", scope == "nothing"

@@ -87,7 +87,7 @@ class Database:
                 if not path.exists() and str(path) != ":memory:":
                     path.touch(0o600)
                 self._connection = sqlite3.connect(
-                    os.fspath(path), BUSY_SECONDS, isolation_level=None, check_same_thread=False
+                    os.fspath(path), timeout=BUSY_SECONDS, isolation_level=None, check_same_thread=False
                 )
             try:
                 if not read_only:

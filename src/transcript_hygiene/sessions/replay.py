@@ -90,7 +90,7 @@ def _cut(done: History) -> int:
     for n in range(1, min(limit, len(turns) - 1)):
         before, turn = turns[n - 1], turns[n]
         highest = max(highest, _span(before, 0)[1])
-        at_boundary = turn.role == ASSISTANT and (before.role == USER or before.role == TOOL)
+        at_boundary = turn.role == ASSISTANT and (before.role == USER or before.role == TOOL) and before.index >= 0
         if at_boundary and highest < turn.index == lowest_after[n] <= done.unsettled:
             cut = n
     return cut
