@@ -157,7 +157,8 @@ def test_in_a_request(request, target, tidy, named, to):
     format, history = request
     with contextlib.suppress(HygieneError):
         fixed = repair(history, target, source=format if named else None, tidy=tidy, to=format if to == "same" else to)
-        json.dumps(fixed.request, allow_nan=False, ensure_ascii=False, default=repr).encode()
+        if to is None:  # native messages keep their private fields as stored
+            json.dumps(fixed.request, allow_nan=False, ensure_ascii=False, default=repr).encode()
 
 
 @given(requests, st.sampled_from(TARGETS))

@@ -48,7 +48,7 @@ def plain_size(value: object, room: int = MAX_DEPTH, outbound: bool = False) -> 
 
 def _dict_size(value: dict[object, object], room: int, outbound: bool) -> int:
     size = 0
-    may_be_message = outbound and room >= MAX_DEPTH - 3
+    may_be_message = outbound and MAX_DEPTH - 3 <= room <= MAX_DEPTH - 2  # in a body or in a bare list
     for key, item in value.items():
         if may_be_message and isinstance(item, dict) and (key == "usage" or key == "details"):
             continue
