@@ -102,6 +102,12 @@ def test_a_tool_is_renamed_in_its_declaration_and_its_calls_alike():
     assert request["tools"][0]["name"] == request["messages"][1]["content"][0]["name"] == "mcp_look"
 
 
+@pytest.mark.parametrize("format", TARGETS)
+def test_an_image_by_link_is_carried_or_named(format):
+    link = {"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}
+    assert "example.org/a.png" in json.dumps(repair([{"role": "user", "content": [link]}], TARGETS[format]).request)
+
+
 def test_an_edited_message_keeps_its_unknown_keys_and_blocks():
     request = body("anthropic", [user("a"), assistant(call("a.b")), result("a.b")])
     reply = request["messages"][1]

@@ -394,7 +394,7 @@ def test_bedrock_documents_and_tool_config():
 
 
 def test_private_fields_and_usage():
-    usage = {"input_tokens": 3, "output_tokens": 4, "cost": {"total": 0.5, "totalOrigin": "provider-billed"}}
+    usage = {"input_tokens": 3, "output_tokens": 4.0, "cost": {"total": 0.5, "totalOrigin": "provider-billed"}}
     history = stored(
         user("a"), (assistant(call("c")), {"usage": usage}), (result("c"), {"details": {"raw": "private"}})
     )

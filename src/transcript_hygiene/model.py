@@ -66,7 +66,6 @@ class Data(Block):
 @final
 @mypyc_attr(acyclic=True)
 class Media(Block):
-    data: str | bytes | None = None  # base64 text or raw bytes
     url: str = ""
     name: str = ""
     detail: str = ""
@@ -74,6 +73,8 @@ class Media(Block):
     def __init__(self, kind: str, media_type: str) -> None:
         self.kind = kind  # image, document, audio or video
         self.media_type = media_type
+        # Base64 text or raw bytes. Not a class default: mypyc leaves a None of such a union undefined.
+        self.data: str | bytes | None = None
 
 
 @final

@@ -41,14 +41,14 @@ def normalised(usage: object) -> Json:
     total = _sum_of_counts(source)
     if total >= 0 and len(cost) >= len(_COSTS):
         return source if isinstance(source.get("totalTokens"), int) else patched(source, "totalTokens", total)
-    counts: Json = {field: _number(source, names) for field, names in _NAMES.items()}
+    counts: Json = {field: int(_number(source, names)) for field, names in _NAMES.items()}
     details = as_dict(source.get("prompt_tokens_details") or source.get("input_tokens_details")) or source
     cached = min(
         _number(details, ("cached_tokens", "cachedContentTokenCount", "cached_content_token_count")), counts["input"]
     )
     if cached and not counts["cacheRead"]:
-        counts["input"], counts["cacheRead"] = counts["input"] - cached, cached
-    counts["output"] += _number(source, ("thoughtsTokenCount", "thoughts_token_count"))
+        counts["input"], counts["cacheRead"] = counts["input"] - int(cached), int(cached)
+    counts["output"] += int(_number(source, ("thoughtsTokenCount", "thoughts_token_count")))
     counts["totalTokens"] = int(_number(source, _TOTALS) or sum(counts.values()))
     counts["cost"] = {field: _number(cost, (field,)) for field in _COSTS}
     if cost.get("totalOrigin") == "provider-billed":
