@@ -10,6 +10,7 @@ import click
 
 from ..collector import paused_for
 from ..errors import InputError
+from ..formats import HISTORY_KEYS
 from ..formats.detect import refuse_other_kinds
 from ..policy import Policy, Target
 from ..sessions import openclaw_db
@@ -22,7 +23,6 @@ from ..sessions.transfer import parse_log
 from ..values import as_dict
 
 _SQLITE = b"SQLite format 3\0"
-_BODY_KEYS = ("messages", "contents", "input")
 
 
 @dataclass
@@ -46,7 +46,7 @@ class Source:
 def message_index(where: str) -> int:
     key, _, rest = where.partition(".")
     number = rest.partition(".")[0]
-    return int(number) if key in _BODY_KEYS and number.isdecimal() else -1
+    return int(number) if key in HISTORY_KEYS and number.isdecimal() else -1
 
 
 def is_database(name: str) -> bool:
@@ -146,7 +146,7 @@ def _is_body(value: object) -> bool:
         isinstance(value, dict)
         and "role" not in value
         and "call_id" not in value
-        and any(key in value for key in _BODY_KEYS)
+        and any(key in value for key in HISTORY_KEYS)
     )
 
 

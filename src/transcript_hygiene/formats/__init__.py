@@ -12,6 +12,7 @@ from .responses import Responses
 
 # Detection asks them in this order.
 FORMATS: dict[str, Format] = {f.name: f for f in (OpenClaw(), Chat(), Anthropic(), Bedrock(), Responses(), Gemini())}
+HISTORY_KEYS = frozenset(each.key for each in FORMATS.values())
 
 
 def format_named(name: str) -> Format:

@@ -3,7 +3,7 @@
 from typing import Final
 
 from ..model import Block, Call, Data, History, Media, Opaque, Origin, Reasoning, Text
-from ..values import Json, as_data, as_dict, as_id, as_text, parse_json, present, to_base64, to_json, without
+from ..values import Json, as_data, as_dict, as_id, as_text, dicts, parse_json, present, to_base64, to_json, without
 from .base import kind_of, text_of
 from .responses import NAME as RESPONSES
 from .responses import read_reasoning_item
@@ -12,6 +12,11 @@ NAME: Final = "openclaw"
 CALL_TYPES: Final = frozenset({"toolCall", "toolUse", "functionCall", "tool_call", "tool_use", "function_call"})
 _SIGNATURE_KEYS: Final = ("thoughtSignature", "thought_signature")
 _MEDIA_TYPES: Final = frozenset({"image", "media", "audio", "video", "attachment", "attachment_error"})
+
+
+def content_blocks(content: object) -> list[Json]:
+    """Stored content is a string, one block, or a list of blocks."""
+    return [{"type": "text", "text": content}] if isinstance(content, str) else dicts([content]) or dicts(content)
 
 
 def read_block(history: History, raw: Json, origin: Origin | None) -> Block:

@@ -4,11 +4,12 @@ import re
 from typing import Any
 
 from ..formats.openclaw import CARRIER_TYPE
+from ..formats.openclaw_blocks import content_blocks
 from ..model import ASSISTANT, USER
 from ..rules.provenance import without_marker
 from ..rules.replies import LEGACY_FAILURE
 from ..rules.wrappers import is_silent, strip_internal
-from ..values import Json, as_dict, as_text, clone, dicts, is_blank
+from ..values import Json, as_dict, as_text, clone, is_blank
 
 FAILED = "The model did not reply: the request failed."
 
@@ -96,10 +97,9 @@ def shown(message: Any, legacy: bool) -> Json | None:
     copy = {key: None if key == "content" else clone(value) for key, value in message.items() if key not in _HIDDEN}
     if "content" not in message:
         return copy
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else dicts([content]) or dicts(content)
     kept: list[Json] = []
     silenced = False
-    for block in map(_shown_block, blocks):
+    for block in map(_shown_block, content_blocks(content)):
         if block.get("type") == "text":
             block["text"] = clean(as_text(block.get("text")))
             if is_blank(block["text"]):

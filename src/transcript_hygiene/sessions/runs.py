@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING, Any
 
 from ..errors import HygieneError
 from ..formats import usage
-from ..formats.openclaw_blocks import CALL_TYPES
+from ..formats.openclaw_blocks import CALL_TYPES, content_blocks
 from ..model import ASSISTANT
 from ..policy import Target
-from ..values import Json, as_dict, as_text, dicts, without
+from ..values import Json, as_dict, as_text, without
 
 if TYPE_CHECKING:
     from .session import Session
@@ -59,8 +59,7 @@ class Run:
 
     def _hold_back(self, message: Json) -> Json | None:
         """Keep the text and the error for later. Returns what must be stored now, if anything."""
-        content = message.get("content")
-        blocks = [{"type": "text", "text": content}] if isinstance(content, str) else dicts([content]) or dicts(content)
+        blocks = content_blocks(message.get("content"))
         kinds = [as_text(block.get("type")) for block in blocks]
         has_media = any(as_dict(message.get(holder)).get(key) for holder, key in _MEDIA_FACTS.items())
         if not has_media and all(kind in _WORDS for kind in kinds):

@@ -10,7 +10,7 @@ from .. import api, refusals
 from ..engine import Job
 from ..errors import InputError
 from ..findings import Finding
-from ..formats import FORMATS
+from ..formats import FORMATS, HISTORY_KEYS
 from ..model import USER
 from ..plain import Flattener
 from ..policy import Policy, Target, plugins, policy_for
@@ -216,7 +216,7 @@ class Session:
         error: the provider's refusal of the last replay. What it teaches is kept with the session.
         """
         given = api.Input({} if request is None else request)
-        if not isinstance(given.value, dict) or not {"messages", "contents", "input"}.isdisjoint(given.value):
+        if not isinstance(given.value, dict) or not HISTORY_KEYS.isdisjoint(given.value):
             raise InputError("request holds the settings only; the session supplies the history")
         body = None if request is None else clone(given.value)
         target = settle(api.with_model(Target.of(target), given.value))
