@@ -10,7 +10,7 @@ from setuptools.errors import BaseError, CCompilerError
 
 PACKAGE = Path("src/transcript_hygiene")
 HOT = [
-    "values.py", "findings.py", "plain.py", "model.py", "pipeline.py", "rules/*.py", "formats/*.py",
+    "values.py", "findings.py", "plain.py", "model.py", "pipeline.py", "engine.py", "rules/*.py", "formats/*.py",
     "sessions/replay.py", "sessions/stencil.py",
 ]  # fmt: skip
 

@@ -150,14 +150,15 @@ class Origin(NamedTuple):
 @final
 @mypyc_attr(acyclic=True)
 class Turn:
-    edited: bool = False
-    dropped: bool = False
-    joins: bool = False  # shares one message with the results before it
     size: int = 0  # blocks in the message it was read from
     kind: str = ""
     origin: Origin | None = None
     provenance: Json | None = None
     stop: str = ""  # stop, length, toolUse, error or aborted
+    usage: Json | None = None  # to be written in place of the one that it came with
+    edited: bool = False
+    dropped: bool = False
+    joins: bool = False  # shares one message with the results before it
     unbilled: bool = False  # its usage is known to be zero
     stale: bool = False  # written before the last compaction
     may_be_empty: bool = False

@@ -50,10 +50,12 @@ def _dict_size(value: dict[object, object], room: int, outbound: bool) -> int:
     size = 0
     may_be_message = outbound and MAX_DEPTH - 3 <= room <= MAX_DEPTH - 2  # in a body or in a bare list
     for key, item in value.items():
+        if not isinstance(key, str) or not (key.isascii() or _encoded_size(key) >= 0):
+            return -1
         if may_be_message and isinstance(item, dict) and (key == "usage" or key == "details"):
             continue
         inner = plain_size(item, room, outbound)
-        if inner < 0 or not isinstance(key, str) or not (key.isascii() or _encoded_size(key) >= 0):
+        if inner < 0:
             return -1
         size += inner + 16
     return size

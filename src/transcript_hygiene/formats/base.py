@@ -1,5 +1,6 @@
 """What a format provides, and the parts that all formats share."""
 
+from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
 from ..changes import rule
@@ -137,6 +138,7 @@ class Format(Dialect):
         """This wire's own rules that run after the shared ones."""
 
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
+        """Empties `turns` as it goes, so that the output takes over their memory."""
         raise NotImplementedError
 
     def write_settings(self, settings: Settings, policy: Policy) -> Json:
@@ -157,6 +159,13 @@ class Format(Dialect):
         if history.converting:
             return _NO_FIELDS if block.native is None else as_dict(block.native.get(self.name))
         return as_dict(block.raw)
+
+
+def drained(turns: list[Turn]) -> Iterator[Turn]:
+    """Take each turn out of the list, in order. Meanwhile `turns[-1]` is the next one."""
+    turns.reverse()
+    while turns:
+        yield turns.pop()
 
 
 def message_at(history: History, index: int) -> Json | None:

@@ -4,12 +4,13 @@ from typing import Any
 
 from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, History, Reasoning, Result, Text, Turn
 from ..policy import Policy
-from ..values import Json, to_json
+from ..values import Json, as_text, to_json
 from .base import (
     MALFORMED,
     WRONG_ROLE,
     Format,
     content_list,
+    drained,
     mend_role,
     message_at,
     read_private,
@@ -34,7 +35,8 @@ class BlockFormat(Format):
 
     def role_of(self, given: object) -> str:
         """Empty if the format has no such role."""
-        return given if isinstance(given, str) and (given in (USER, ASSISTANT, SYSTEM)) else ""
+        name = as_text(given)
+        return USER if name == USER else ASSISTANT if name == ASSISTANT else SYSTEM if name == SYSTEM else ""
 
     def read(self, history: History, start: int) -> None:
         for index in range(start, len(history.messages)):
@@ -94,21 +96,17 @@ class BlockFormat(Format):
 
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
         messages: list[Any] = []
-        n = 0
-        while n < len(turns):
-            turn = turns[n]
-            n += 1
+        for turn in drained(turns):
             blocks = turn.blocks
             intact = not (history.converting or turn.edited) and turn.index >= 0
-            if history.converting and turn.role == TOOL and n < len(turns) and turns[n].role == TOOL:
+            if history.converting and turn.role == TOOL and turns and turns[-1].role == TOOL:
                 blocks = list(blocks)
-                while n < len(turns) and turns[n].role == TOOL:
-                    blocks += turns[n].blocks
-                    n += 1
-            if turn.role == TOOL and n < len(turns) and turns[n].joins and turns[n].role == USER:
-                blocks = blocks + turns[n].blocks
-                intact = intact and turns[n].index == turn.index and not turns[n].edited
-                n += 1
+                while turns and turns[-1].role == TOOL:
+                    blocks += turns.pop().blocks
+            if turn.role == TOOL and turns and turns[-1].joins and turns[-1].role == USER:
+                rest = turns.pop()
+                blocks = blocks + rest.blocks
+                intact = intact and rest.index == turn.index and not rest.edited
             if intact and len(blocks) == turn.size and _unedited(blocks):
                 messages.append(turn.raw)
             else:

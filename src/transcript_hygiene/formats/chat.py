@@ -30,6 +30,7 @@ from .base import (
     Reply,
     Settings,
     content_list,
+    drained,
     is_pdf,
     joined_text,
     media_from_url,
@@ -240,7 +241,7 @@ class Chat(Format):
 
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
         messages: list[Any] = []
-        for turn in turns:
+        for turn in drained(turns):
             if turn.role == TOOL:
                 for block in turn.blocks:
                     messages.append(self._write_result(history, policy, block))

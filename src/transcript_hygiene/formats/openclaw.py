@@ -32,6 +32,7 @@ from .base import (
     Format,
     Settings,
     content_list,
+    drained,
     mend_role,
     message_at,
     read_provenance,
@@ -153,6 +154,7 @@ class OpenClaw(Format):
                 blocks.append(block)
 
     def _read_reply(self, history: History, turn: Turn, message: Json, origin: Origin | None) -> None:
+        turn.role = ASSISTANT
         turn.origin = origin
         turn.stop = as_text(message.get("stopReason"))
         turn.unbilled = turn.stop == "stop" and usage.is_zero(message.get("usage"))
@@ -208,7 +210,7 @@ class OpenClaw(Format):
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
         messages: list[Any] = []
         item_ids: dict[Block, str] = {}  # a result repeats both halves of its call's id
-        for turn in turns:
+        for turn in drained(turns):
             if turn.role == TOOL:
                 for block in turn.blocks:
                     messages.append(self._write_result(history, block, item_ids.get(block, "") if item_ids else ""))
@@ -219,7 +221,7 @@ class OpenClaw(Format):
                     if call.item_id:
                         item_ids[call.result] = call.item_id
             if turn.raw is not None and not (history.converting or turn.edited):
-                messages.append(turn.raw)
+                messages.append(turn.raw if turn.usage is None else patched(turn.raw, "usage", turn.usage))
             else:
                 messages.append(self._write_message(history, turn))
         return messages
@@ -231,6 +233,8 @@ class OpenClaw(Format):
         message = _new_message(history, turn) if own is None else own.copy()
         if turn.kind != NOTE and turn.kind != CARRIER:
             message["role"] = turn.role
+        if turn.usage is not None:
+            message["usage"] = turn.usage
         message["content"] = [write_block(history, block) for block in turn.blocks]
         return message
 
@@ -275,7 +279,7 @@ def _complete_usage(history: History, turn: Turn, raw: Json) -> None:
     given = raw.get("usage")
     complete = usage.normalised(None if turn.stale and not usage.is_zero(given) else given)
     if complete is not given:
-        turn.raw = patched(raw, "usage", complete)
+        turn.usage = complete
         history.mention(USAGE, turn)
 
 

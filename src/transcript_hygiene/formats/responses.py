@@ -30,6 +30,7 @@ from .base import (
     Reply,
     Settings,
     content_list,
+    drained,
     is_pdf,
     joined_text,
     media_from_url,
@@ -221,7 +222,7 @@ class Responses(Format):
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
         items: list[Any] = []
         freeform: set[str] = set()
-        for turn in turns:
+        for turn in drained(turns):
             if not turn.blocks:
                 items.append(self._write_message(history, policy, turn, []) if turn.edited else turn.raw)
             parts: list[Block] = []

@@ -110,20 +110,20 @@ def _enqueue(queues: dict[str, _Queue], key: str, call: Call) -> None:
 
 
 @mypyc_attr(acyclic=True)
-class _Frame:
+class _Frame(_Queue):
     """The calls of the latest assistant turn that made any."""
 
     def __init__(self, first: Call) -> None:
-        self.queue = _Queue(first)
+        super().__init__(first)
         self._index: _Index | None = None
 
     def take(self, result: Result, id: str) -> Call | None:
         """The first unanswered call that this result can belong to."""
-        first = self.queue.first_unanswered()
+        first = self.first_unanswered()
         if first is None or (id and first.id == id):
             return first
         if not id and not result.name:
-            return first if first is self.queue.calls[-1] or not first.id else None
+            return first if first is self.calls[-1] or not first.id else None
         for queue in self.candidates(result, id):
             if (call := queue.first_unanswered()) is not None:
                 return call
@@ -136,7 +136,7 @@ class _Frame:
     def candidates(self, result: Result, id: str) -> list[_Queue]:
         if self._index is None:  # most results come in order, and never need it
             self._index = _Index()
-            for call in self.queue.calls:
+            for call in self.calls:
                 self._index.add(call)
         return self._index.candidates(result, id)
 
@@ -153,7 +153,7 @@ class _Matcher:
 
     def new_frame(self, first: Call) -> None:
         if self.frame is not None:
-            for call in self.frame.queue.calls:
+            for call in self.frame.calls:
                 if call.result is None or (self.stand_ins and call.result in self.stand_ins):
                     self.passed.add(call)
         self.frame = _Frame(first)
@@ -186,7 +186,7 @@ class _Matcher:
 
     def _lone_unnumbered_call(self) -> Call | None:
         """With one call and one result, neither with an id, the names need not agree."""
-        calls = self.frame.queue.calls if self.frame is not None else []
+        calls = self.frame.calls if self.frame is not None else []
         return calls[0] if len(calls) == 1 and not calls[0].id and calls[0].result is None else None
 
     def _late_owner(self, turn: Turn, result: Result, id: str) -> Call | None:
@@ -236,7 +236,7 @@ def match_results(history: History, policy: Policy) -> None:
             if not isinstance(block, Call):
                 continue
             if in_frame and matcher.frame is not None:
-                matcher.frame.queue.calls.append(block)
+                matcher.frame.calls.append(block)
             else:
                 matcher.new_frame(block)
                 in_frame = True

@@ -10,6 +10,7 @@ METADATA_TAG: Final = "⟦openclaw:ctx⟧"
 
 _SILENT_TOKENS: Final = re.compile(r"(?i)[\W_]*+(?:no_reply[\W_]*+)++|\{\s*\"action\"\s*:\s*\"no_reply\"\s*\}")
 _THINK_BLOCK: Final = re.compile(r"(?is)<(think|thinking|thought)>.*?</\1>\s*")
+_MARKED_LINE: Final = re.compile(r"(?m)^[^\S\n]*+(?:```|~~~|<<<).*")
 _SILENT_WORD: Final = "no_reply"
 _LONGEST_SILENT: Final = 200
 
@@ -40,34 +41,38 @@ def strip_internal(text: str, context: bool = True) -> str:
     """
     if METADATA_TAG not in text and not (context and DELIMITER_TAIL in text):
         return text
-    lines = text.split("\n")
-    spans = _wrapper_spans([line.strip() for line in lines], context)
-    if not spans:
+    edges = [0, *_wrapper_edges(text, context), len(text)]
+    if len(edges) == 2:
         return text
-    pieces = []
-    start = 0
-    for first, after in [*spans, (len(lines), len(lines))]:
-        pieces.append("\n".join(lines[start:first]).strip("\r\n"))
-        start = after
+    pieces = [text[edges[n] : edges[n + 1]].strip("\r\n") for n in range(0, len(edges), 2)]
     return "\n\n".join([piece for piece in pieces if piece.strip()])
 
 
-def _wrapper_spans(lines: list[str], context: bool) -> list[tuple[int, int]]:
-    """Line ranges of the outermost wrappers, in order."""
-    spans: list[tuple[int, int]] = []
+def _wrapper_edges(text: str, context: bool) -> list[int]:
+    """Where each outermost wrapper starts and ends, in order."""
+    edges: list[int] = []
     opened: list[int] = []
-    fence = -1
-    for n, line in enumerate(lines):
+    fenced = False
+    metadata = -1  # where the tagged line above the open fence starts
+    for found in _MARKED_LINE.finditer(text):
+        line = found[0].strip()
         if context and line == END and opened:
-            first = opened.pop()
-            while spans and spans[-1][0] > first:
-                spans.pop()
-            spans.append((first, n + 1))
-            fence = -1
+            start = opened.pop()
+            while edges and edges[-2] > start:
+                del edges[-2:]
+            edges += (start, found.end())
+            fenced = False
         elif line.startswith(("```", "~~~")):
-            if fence > 0 and lines[fence] == "```json" and lines[fence - 1].endswith(METADATA_TAG):
-                spans.append((fence - 1, n + 1))
-            fence = n if fence < 0 else -1
-        elif context and line == BEGIN and fence < 0:
-            opened.append(n)
-    return spans
+            if not fenced:
+                metadata = _tagged_line_before(text, found.start()) if line == "```json" else -1
+            elif metadata >= 0:
+                edges += (metadata, found.end())
+            fenced = not fenced
+        elif context and line == BEGIN and not fenced:
+            opened.append(found.start())
+    return edges
+
+
+def _tagged_line_before(text: str, at: int) -> int:
+    start = text.rfind("\n", 0, max(at - 1, 0)) + 1
+    return start if text[start:at].rstrip().endswith(METADATA_TAG) else -1

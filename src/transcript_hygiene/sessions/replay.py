@@ -62,7 +62,6 @@ class Replayer:
 
     def _seal(self, job: Job, done: History, cut: int) -> None:
         sealed, start = done.turns[:cut], done.turns[cut].index
-        self.sent.extend(job.write(done, sealed))
         self.findings += [found for found in done.findings if NO_MESSAGE <= found.position < start]
         self.system = done.system
         self.crowded = images.is_crowded(done)
@@ -72,6 +71,7 @@ class Replayer:
         earlier.images += len([index for index in done.counted if index < start])
         earlier.item_ids.update([id for id, index in done.item_ids.items() if index < start])
         earlier.ids.update([block.id for turn in sealed for block in turn.blocks if isinstance(block, Call)])
+        self.sent.extend(job.write(done, sealed))
 
 
 def _cut(done: History) -> int:
