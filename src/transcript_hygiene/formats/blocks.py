@@ -34,7 +34,7 @@ class BlockFormat(Format):
         raise NotImplementedError
 
     def role_of(self, given: object) -> str:
-        """Empty if the format has no such role."""
+        """Empty if the format has no such role. Gives our own constant, which the rules compare faster."""
         name = as_text(given)
         return USER if name == USER else ASSISTANT if name == ASSISTANT else SYSTEM if name == SYSTEM else ""
 

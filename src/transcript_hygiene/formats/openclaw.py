@@ -154,7 +154,7 @@ class OpenClaw(Format):
                 blocks.append(block)
 
     def _read_reply(self, history: History, turn: Turn, message: Json, origin: Origin | None) -> None:
-        turn.role = ASSISTANT
+        turn.role = ASSISTANT  # equal already, but the rules compare our own constant faster
         turn.origin = origin
         turn.stop = as_text(message.get("stopReason"))
         turn.unbilled = turn.stop == "stop" and usage.is_zero(message.get("usage"))

@@ -10,7 +10,7 @@ METADATA_TAG: Final = "⟦openclaw:ctx⟧"
 
 _SILENT_TOKENS: Final = re.compile(r"(?i)[\W_]*+(?:no_reply[\W_]*+)++|\{\s*\"action\"\s*:\s*\"no_reply\"\s*\}")
 _THINK_BLOCK: Final = re.compile(r"(?is)<(think|thinking|thought)>.*?</\1>\s*")
-_MARKED_LINE: Final = re.compile(r"(?m)^[^\S\n]*+(?:```|~~~|<<<).*")
+_MARKED_LINE: Final = re.compile(r"(?m)^[^\S\n]*+(?:```|~~~|<<<).*")  # a code fence, BEGIN or END
 _SILENT_WORD: Final = "no_reply"
 _LONGEST_SILENT: Final = 200
 
