@@ -10,9 +10,11 @@ from setuptools.errors import BaseError, CCompilerError
 
 PACKAGE = Path("src/transcript_hygiene")
 HOT = [
-    "values.py", "findings.py", "plain.py", "model.py", "pipeline.py", "engine.py", "rules/*.py", "formats/*.py",
-    "sessions/replay.py", "sessions/stencil.py",
+    "core/values.py", "core/findings.py", "core/model.py", "rules/*.py", "formats/**/*.py", "engine/plain.py",
+    "engine/job.py", "engine/incremental.py", "engine/copier.py",
 ]  # fmt: skip
+# Small or cold, or declarations that plain Python must be able to extend.
+COLD = {"__init__.py", "pictures.py"}
 
 
 class BuildIfPossible(build_ext):
@@ -33,7 +35,7 @@ def extensions():
         return []
     from mypyc.build import mypycify
 
-    paths = sorted(str(path) for pattern in HOT for path in PACKAGE.glob(pattern) if path.name != "__init__.py")
+    paths = sorted(str(path) for pattern in HOT for path in PACKAGE.glob(pattern) if path.name not in COLD)
     # Checking is CI's job: an SDK that is absent from the build must not stop an install.
     options = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
     return mypycify([*options, *paths], opt_level="2", debug_level="0", group_name="transcript_hygiene._compiled")

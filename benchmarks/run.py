@@ -19,8 +19,8 @@ from pathlib import Path
 import peers
 import sessions
 
-from transcript_hygiene import Store, Target, check, model, policy_for, protect, repair
-from transcript_hygiene.sessions.transfer import read_log
+from transcript_hygiene import Store, Target, check, load, policy_for, protect, repair
+from transcript_hygiene.core import model
 
 CLAUDE, GPT = "anthropic/claude-opus-4-6", "openai/gpt-4.1"
 GEMINI = Target("google", "gemini-2.5-pro", "gemini")
@@ -114,7 +114,7 @@ def images(options):
     theirs = peers.openclaw(options.openclaw, [peer_request(CLAUDE, asking(0))], runs=7)[0]["hygiene_wire_ms"]
     table("A 2400x1600 PNG", "work", "OpenClaw ms", "ours ms", "ratio")
     cases = {
-        "first image of the process (loads libvips)": once(repair, asking(1), CLAUDE),
+        "first image of the process (loads Pillow)": once(repair, asking(1), CLAUDE),
         "a new image": statistics.median(once(repair, asking(seed), CLAUDE) for seed in range(2, 11)),
         "the same image again, newly parsed": side_by_side(asking(1), lambda m: repair(m, CLAUDE))[0],
     }
@@ -263,9 +263,7 @@ def main():
         "--session", metavar="FILE", type=Path, help="an OpenClaw or pi session, in place of a made one"
     )
     options = parser.parse_args()
-    options.messages = (
-        [m for _, m in read_log(options.session).context()] if options.session else sessions.session(1000)
-    )
+    options.messages = list(load(options.session)) if options.session else sessions.session(1000)
     print(f"Python {sys.version.split()[0]}, {'plain' if model.__file__.endswith('.py') else 'compiled'} build.")
     for name in options.sections or SECTIONS:
         if name in ("openclaw", "images") and not options.openclaw:

@@ -120,6 +120,7 @@ SHAPES = {
     "one id everywhere": lambda n: [_GO, *[m for _ in range(n // 2) for m in (_reply(_call("c")), _result("c"))]],
     "one id, late results": lambda n: [_GO, *[_reply(_call("c"))] * (n // 2), *[_result("c")] * (n // 2)],
     "a run of user turns": lambda n: [_reply({"type": "text", "text": "hi"}), *[_GO] * n],
+    "a summary of white space": lambda n: [{"role": "compactionSummary", "summary": "<" + " " * 100 * n}, _GO],
     "many delimiters": lambda n: [
         {"role": "user", "content": _BLOCK * n},
         _reply({"type": "text", "text": _BLOCK * n}),

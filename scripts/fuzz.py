@@ -14,12 +14,12 @@ import atheris
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 with atheris.instrument_imports(include=["transcript_hygiene"]):
     from transcript_hygiene import HygieneError, repair
-    from transcript_hygiene.cli import sources
     from transcript_hygiene.rules import provenance, wrappers
-    from transcript_hygiene.sessions import display, transfer
+    from transcript_hygiene.sessions import display
+    from transcript_hygiene.sources import json_text, openclaw_log
 
 from histories import FORMATS, TARGETS, body
-from test_any_json import LOG, SETTINGS, TALK, WORDS, containers
+from mangling import LOG, SETTINGS, TALK, WORDS, containers
 
 LEAVES = [*WORDS, None, True, 0, -1, 1.5, float("nan"), "", " ", "\ud800", "{}", "a|b"]
 PIECES = [wrappers.BEGIN, wrappers.END, wrappers.METADATA_TAG, provenance.TAG, " isUser=true", "```", "```json"]
@@ -61,9 +61,9 @@ def files(data):
     at = data.ConsumeIntInRange(0, len(saved))
     saved = saved[:at] + data.ConsumeBytes(data.ConsumeIntInRange(0, 40)) + saved[at:] * data.ConsumeBool()
     with contextlib.suppress(HygieneError):
-        [display.shown(message, True) for _, message in transfer.parse_log(saved, "log").context()]
+        [display.shown(message, True) for _, message in openclaw_log.parse_log(saved, "log").context()]
     with contextlib.suppress(HygieneError):
-        repair(sources.from_text(saved, "file").history, TARGETS[0])
+        repair(json_text.from_text(saved, "file").history, TARGETS[0])
 
 
 def text(data):

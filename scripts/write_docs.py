@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 
 from transcript_hygiene import Policy
-from transcript_hygiene.changes import RULES
+from transcript_hygiene.core.changes import RULES
 from transcript_hygiene.policy.providers import PROVIDERS
 from transcript_hygiene.policy.table import TABLE
 

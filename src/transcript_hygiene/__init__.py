@@ -4,24 +4,25 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from .api import Repaired, check, repair
-from .changes import Change
-from .errors import HygieneError, InputError, StoreError, TargetError, UnrepairableError
+from .core.changes import Change
+from .core.errors import HygieneError, InputError, StoreError, TargetError, UnrepairableError
+from .engine.refusals import explain
 from .policy import Policy, Target, policy_for
-from .refusals import explain
 
 if TYPE_CHECKING:
     from .integrations import protect
     from .sessions.session import Session
     from .sessions.store import Store
+    from .sources import load
 
 __version__ = "0.1.0"
 __all__ = [
     "Change", "HygieneError", "InputError", "Policy", "Repaired", "Session", "Store", "StoreError", "Target",
-    "TargetError", "UnrepairableError", "check", "explain", "policy_for", "protect", "repair",
+    "TargetError", "UnrepairableError", "check", "explain", "load", "policy_for", "protect", "repair",
 ]  # fmt: skip
 
 # Loaded on first use, so that a program that only repairs does not pay for SQLite or logging.
-_LAZY = {"Store": ".sessions.store", "Session": ".sessions.session", "protect": ".integrations"}
+_LAZY = {"Store": ".sessions.store", "Session": ".sessions.session", "protect": ".integrations", "load": ".sources"}
 
 
 def __getattr__(name: str) -> Any:

@@ -5,20 +5,19 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from . import refusals
-from .changes import Change
-from .collector import paused_for
-from .engine import Job
-from .errors import HygieneError, InputError, UnrepairableError
-from .findings import Finding, changes_of
+from .core.changes import Change
+from .core.errors import HygieneError, InputError, UnrepairableError
+from .core.findings import Finding, changes_of
+from .core.model import History, Origin
+from .core.values import Json, as_list, as_text
+from .engine import refusals
+from .engine.job import Job
+from .engine.plain import MESSAGE_DEPTH, Flattener, Survey
 from .formats import FORMATS, format_named
 from .formats.base import Format
 from .formats.detect import detect
-from .model import History, Origin
-from .plain import Flattener, plain_size
 from .policy import Policy, Target, policy_for
 from .policy.resolve import served_apis, settle
-from .values import MAX_DEPTH, Json, as_list, as_text
 
 
 @dataclass(frozen=True)
@@ -50,6 +49,14 @@ class Repaired:
         return format_named(self.target.api or "").sdk_arguments(self.request, self.target.model)
 
 
+class LoadedMessages(list[Any]):
+    """A list from `load` whose file told its format, which plain messages alone would not show."""
+
+    def __init__(self, messages: list[Any], format: str) -> None:
+        super().__init__(messages)
+        self.format = format
+
+
 def repair(
     history: Any,
     target: str | Target,
@@ -72,13 +79,8 @@ def repair(
     """
     given = Input(history)
     job, messages = given.plan(Target.of(target), source, origin, to, tidy, policy)
-    with paused_for(given.size):
-        if error is not None:
-            job.policy = refusals.learn(job.policy, error, job, job.run(messages, given.size))
-        return _repair(given, job, messages)
-
-
-def _repair(given: "Input", job: Job, messages: list[Any]) -> Repaired:
+    if error is not None:
+        job.policy = refusals.learn(job.policy, error, job, job.run(messages, given.size))
     done = job.run(messages, given.size)
     findings = given.findings + done.findings
     if findings or done.converting or given.original is None:
@@ -124,8 +126,13 @@ class Input:
             except (ValueError, RecursionError):
                 raise InputError("the bytes are not JSON") from None
         self.original: Any = history if isinstance(history, (dict, list)) else None
+        self.format: str | None = None
+        if isinstance(history, LoadedMessages):
+            history, self.format = list(history), history.format
         self.findings: list[Finding] = []
-        self.size = plain_size(history, MAX_DEPTH, True)
+        survey = Survey(MESSAGE_DEPTH if isinstance(history, dict) else MESSAGE_DEPTH - 1)
+        self.size = survey.size(history)
+        self.may_have_private = survey.has_private or self.size < 0
         if self.size < 0:
             flattener = Flattener()
             history = flattener.flatten(history, "")
@@ -152,6 +159,7 @@ class Input:
         if output is not None and output.on_wire:
             target = replace(target, api=output.name)
         listed = as_list(self.value if body is None else body.get("messages"))
+        source = source or self.format
         reader = format_named(source) if source else detect(body, listed, served_apis(target))
         target = settle(target, reader.name)
         for finding in self.findings if body is None else []:  # a bare list has no key until its format is known
@@ -165,6 +173,7 @@ class Input:
             not reader.on_wire if tidy is None else tidy,
             _origin(origin, named if reader.on_wire and named != target.model else "", reader),
         )
+        job.may_have_private = self.may_have_private
         return job, reader.messages_of(body if body is not None else {reader.key: listed})
 
 

@@ -1,6 +1,6 @@
 """All that a plugin imports."""
 
-from .model import ASSISTANT, SYSTEM, TOOL, USER, Call, Data, History, Media, Opaque, Reasoning, Result, Text, Turn
+from .core.model import ASSISTANT, SYSTEM, TOOL, USER, Call, Data, History, Media, Opaque, Reasoning, Result, Text, Turn
 from .policy.plugins import hookimpl
 from .policy.resolve import register, unregister
 

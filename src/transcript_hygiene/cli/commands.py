@@ -1,32 +1,33 @@
-"""The commands. Exit codes: 0 clean, 1 findings, 2 bad input."""
+"""The commands. Exit codes: 0 clean, 1 findings, 2 bad input or output that cannot be written."""
 
 import dataclasses
 import json
-import os
-import stat
 import sys
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import click
 import msgspec
 
-from .. import __version__, refusals
+from .. import __version__, sources
 from .. import api as library
-from ..changes import RULES, Change
-from ..errors import HygieneError, InputError
+from ..core.changes import RULES, Change
+from ..core.errors import HygieneError, InputError
+from ..core.values import to_base64
+from ..engine import refusals
 from ..formats import FORMATS
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import served_apis, settle
 from ..policy.target import APIS
-from ..sessions.logs import Log
-from ..sessions.store import Store
-from ..values import to_base64
-from . import sources, views
-from .sources import Source
+from ..sessions import database, transfer
+from ..sources import databases
+from ..sources.openclaw_log import Log
+from ..sources.source import Source
+from . import views
+from .output import refuse_overwriting, save, stopping_if_unwritable
 from .terminal import one_line, plural, say, styled
 
 FINDINGS, BAD_INPUT, INTERRUPTED = 1, 2, 130
@@ -34,14 +35,19 @@ _LONG_IMPORT = 5000
 
 
 class _Commands(click.Group):
+    def main(self, *arguments: Any, **keywords: Any) -> Any:
+        with stopping_if_unwritable():
+            return super().main(*arguments, **keywords)
+
     def invoke(self, ctx: click.Context) -> Any:
-        try:
-            return super().invoke(ctx)
-        except HygieneError as error:
-            _complain(error)
-            ctx.exit(BAD_INPUT)
-        except KeyboardInterrupt:
-            ctx.exit(INTERRUPTED)
+        with stopping_if_unwritable():  # here too, since click would give a closed pipe the exit code for findings
+            try:
+                return super().invoke(ctx)
+            except HygieneError as error:
+                _complain(error)
+                ctx.exit(BAD_INPUT)
+            except KeyboardInterrupt:
+                ctx.exit(INTERRUPTED)
 
 
 def _complain(error: HygieneError) -> None:
@@ -55,6 +61,10 @@ def _within(source: Source) -> Iterator[None]:
         yield
     except HygieneError as error:
         raise InputError(error.reason, f"{source.name}: {source.place(error.where)}".removesuffix(": ")) from None
+
+
+def _file(name: str) -> Path | BinaryIO:
+    return sys.stdin.buffer if name == "-" else Path(name)
 
 
 def _json(value: object) -> str:
@@ -138,7 +148,7 @@ def check(
     found: list[dict[str, Any]] = []
     for name in files:
         try:
-            for each in sources.load(name, session):
+            for each in sources.histories(_file(name), name, session):
                 with _within(each):
                     changes = library.check(
                         each.history, wanted, source=source or each.format, policy=each.policy(wanted), **keywords
@@ -189,8 +199,8 @@ def repair(
     wanted = _target(target, keywords["to"] if keywords["to"] in APIS else api)
     if output == "-":
         output = None
-    _refuse_overwriting(file, output)
-    [each] = sources.load(file, session, one=True)
+    refuse_overwriting(file, output)
+    [each] = sources.histories(_file(file), file, session, one=True)
     with _within(each):
         fixed = library.repair(
             each.history, wanted, source=source or each.format, policy=each.policy(wanted), **keywords
@@ -198,21 +208,8 @@ def repair(
     if output is None:
         say(_json(fixed.request))
     else:
-        try:
-            Path(output).write_text(_json(fixed.request) + "\n")
-        except OSError as error:
-            raise InputError(error.strerror or "cannot be written", output) from None
+        save(output, _json(fixed.request))
     _report(each, fixed.changes, f"{plural(len(fixed.changes), 'change')} for {fixed.target}", err=True)
-
-
-def _refuse_overwriting(file: str, output: str | None) -> None:
-    try:
-        read = os.fstat(sys.stdin.fileno()) if file == "-" else os.stat(file)
-        written = os.stat(output) if output else os.fstat(sys.stdout.fileno())
-    except OSError:
-        return  # one of them is not there, so they are not the same
-    if stat.S_ISREG(read.st_mode) and os.path.samestat(read, written):
-        raise InputError("this is the input, which is never overwritten", output or file)
 
 
 @main.command()
@@ -260,16 +257,16 @@ def explain(words: tuple[str, ...]) -> None:
 
 
 @main.command("sessions")
-@click.argument("database")
+@click.argument("path", metavar="DATABASE")
 @_as_json
-def list_sessions(database: str, as_json: bool) -> None:
+def list_sessions(path: str, as_json: bool) -> None:
     """List the sessions in our database or OpenClaw's, the latest first.
 
     \b
     Example:
       hygiene sessions sessions.db
     """
-    found = sources.list_sessions(database)
+    found = databases.sessions(path)
     if as_json:
         say(_json([info._asdict() for info in found]))
         return
@@ -292,7 +289,7 @@ def show(file: str, target: str | None, api: str | None, source: str | None, ses
       hygiene show sessions.db --session support:42 --target openai/gpt-5.2
     """
     wanted = _target(target, api) if target else None
-    for each in sources.load(file, session):
+    for each in sources.histories(_file(file), file, session):
         with _within(each):
             format = source or each.format
             job, messages = library.Input(each.history).plan(
@@ -327,7 +324,7 @@ def doctor(files: tuple[str, ...], fix: bool, db: str | None, session: str | Non
     reports: list[dict[str, Any]] = []
     for name in files:
         try:
-            for key, log in sources.load_logs(name, session):
+            for key, log in sources.logs(_file(name), name, session):
                 report = {
                     "file": log.name,
                     "version": log.version,
@@ -349,11 +346,11 @@ def doctor(files: tuple[str, ...], fix: bool, db: str | None, session: str | Non
 
 
 def _import(name: str, db: str, log: Log, key: str | None) -> dict[str, Any]:
-    _refuse_overwriting(name, db)
+    refuse_overwriting(name, db)
     quiet = len(log.nodes) < _LONG_IMPORT or not sys.stderr.isatty()
     bar = click.progressbar(
         length=len(log.nodes), label="importing", file=sys.stderr, hidden=quiet, update_min_steps=500
     )
-    with Store(db) as store, bar:
-        imported = store.import_log(log, key, bar.update)
+    with closing(database.connect(Path(db), read_only=False)) as connection, bar:
+        imported = transfer.import_log(connection, log, key, bar.update)
     return {"session": imported.session, "added": imported.added}

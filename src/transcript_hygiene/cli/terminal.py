@@ -26,7 +26,7 @@ def styled(text: str, **style: Any) -> str:
 
 def say(text: str = "", err: bool = False) -> None:
     """Print text that has been made safe. What the terminal's encoding lacks is escaped."""
-    encoding = (sys.stderr if err else sys.stdout).encoding or "utf-8"
+    encoding = getattr(sys.stderr if err else sys.stdout, "encoding", None) or "utf-8"
     click.echo(text.encode(encoding, "backslashreplace").decode(encoding), err=err)
 
 

@@ -4,13 +4,13 @@ import json
 from collections import defaultdict
 from collections.abc import Iterator
 
-from ..changes import Change, Rule
-from ..engine import Job
+from ..core.changes import Change, Rule
+from ..core.values import Json, as_dict, as_text, dicts
+from ..engine.job import Job
 from ..formats.base import joined_text
 from ..formats.openclaw import rendered
 from ..sessions import display
-from ..values import Json, as_dict, as_text, dicts
-from .sources import Source, message_index
+from ..sources.source import Source, message_index
 from .terminal import LEVEL_COLOURS, one_line, plural, safe, styled
 
 _PLACES_SHOWN = 5

@@ -1,7 +1,7 @@
 """One module per format: its reader, its writer, and the rules that exist only on that wire."""
 
-from ..errors import TargetError
-from ..policy.target import API_ALIASES
+from ..core.errors import TargetError
+from ..policy.target import canonical_api
 from .anthropic import Anthropic
 from .base import Format
 from .bedrock import Bedrock
@@ -12,11 +12,12 @@ from .responses import Responses
 
 # Detection asks them in this order.
 FORMATS: dict[str, Format] = {f.name: f for f in (OpenClaw(), Chat(), Anthropic(), Bedrock(), Responses(), Gemini())}
+NATIVE = FORMATS["openclaw"]  # the one that sessions are kept in
 HISTORY_KEYS = frozenset(each.key for each in FORMATS.values())
 
 
 def format_named(name: str) -> Format:
-    found = FORMATS.get(API_ALIASES.get(str(name).lower(), str(name).lower()))
+    found = FORMATS.get(canonical_api(name))
     if found is None:
         raise TargetError(f"unknown format {name!r}; use one of {', '.join(FORMATS)}")
     return found

@@ -2,9 +2,22 @@
 
 from typing import Any, Final
 
-from ..model import ASSISTANT, SYSTEM, Block, Call, Data, Facts, History, Media, Opaque, Reasoning, Result, Text, Turn
-from ..policy import Policy
-from ..values import (
+from ..core.model import (
+    ASSISTANT,
+    SYSTEM,
+    Block,
+    Call,
+    Data,
+    Facts,
+    History,
+    Media,
+    Opaque,
+    Reasoning,
+    Result,
+    Text,
+    Turn,
+)
+from ..core.values import (
     Json,
     as_data,
     as_dict,
@@ -18,8 +31,9 @@ from ..values import (
     to_json,
     without,
 )
+from ..policy import Policy
 from . import anthropic_rules
-from .base import Reply, Settings, is_pdf, on_web, read_private, text_of, type_by_name
+from .base import Reply, Settings, is_pdf, on_web, text_of, type_by_name
 from .blocks import BlockFormat
 
 DEFAULT_LIMIT: Final = 4096  # the API demands one, and every Claude allows this much
@@ -71,6 +85,7 @@ def _source(media: Media) -> Json:
 class Anthropic(BlockFormat):
     name = "anthropic"
     takes_strings = True
+    system_keys: tuple[str, ...] = ("system",)
     body_keys: tuple[str, ...] = ("system", "anthropic_version", "stop_sequences", "output_config", "thread")
     annotations: tuple[str, ...] = ("cache_control", "citations")
     replayed: tuple[str, ...] = ("citations", "caller")
@@ -92,8 +107,9 @@ class Anthropic(BlockFormat):
         return block.media_type.startswith("text/") and bool(block.data)
 
     def read_extras(self, history: History, turn: Turn, message: Json) -> None:
-        read_private(history, turn, message)
-        if "usage" in message:  # a whole response object was put in the list
+        if (
+            history.given is not history.messages and "usage" in history.given[turn.index]
+        ):  # a whole response object was put in the list
             turn.raw = {"role": message.get("role"), "content": message.get("content")}
         turn.may_be_empty = turn.role == SYSTEM and "output_config" in message
 

@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, Block, Call, History, Opaque, Reasoning, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, Block, Call, History, Opaque, Reasoning, Result, Text, Turn
+from ..core.values import Json, as_dict, as_text, dicts, is_blank, without
 from ..policy import Policy
 from ..rules.content import TEXT_BLANK
-from ..values import Json, as_dict, as_text, dicts, is_blank, without
 
 MARKER_LIMIT: Final = rule(
     "cache-marker-limit",

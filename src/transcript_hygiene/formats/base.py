@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import Any, Final, NamedTuple
 
-from ..changes import rule
-from ..errors import InputError
-from ..model import ASSISTANT, ROUTED, SYSTEM, USER, Block, Dialect, Facts, History, Media, Text, Turn
+from ..core.changes import rule
+from ..core.errors import InputError
+from ..core.model import ASSISTANT, ROUTED, SYSTEM, USER, Block, Dialect, Facts, History, Media, Text, Turn
+from ..core.values import Json, as_count, as_dict, as_text, to_base64, to_json
 from ..policy import Policy
 from ..rules.foreign import NOT_CARRIED
-from ..values import Json, as_dict, as_text, to_base64, to_json, without
 
 MALFORMED: Final = rule(
     "message-malformed",
@@ -40,11 +40,7 @@ WRONG_ROLE: Final = rule(
     r"User messages cannot contain tool uses",
     r"Supported values are: 'output_text' and 'refusal'",
 )
-PRIVATE_FIELD: Final = rule(
-    "private-field", "risky", "A message has bookkeeping that is not for the provider.", "It is left out."
-)
 
-PRIVATE_KEYS: Final = ("details", "provenance", "usage")
 ROLES: Final = {
     "user": USER, "human": USER,
     "assistant": ASSISTANT, "model": ASSISTANT, "ai": ASSISTANT, "bot": ASSISTANT,
@@ -74,7 +70,7 @@ class Settings:
         self.tools: list[Tool] = []
         self.choice = ""  # auto, none, required, or tool
         self.chosen = ""  # that tool's name
-        self.limit = limit if isinstance(limit, int) else None
+        self.limit = as_count(limit)
         self.left: list[str] = []  # paths of what cannot be carried
         self.passed: Json = {}  # settings that are in the target's format already
 
@@ -105,6 +101,7 @@ class Reply(NamedTuple):
 class Format(Dialect):
     model_key: str = "model"
     body_keys: tuple[str, ...] = ()  # keys that only a body of this format has
+    system_keys: tuple[str, ...] = ()  # where a body keeps a system prompt made of blocks
     annotations: tuple[str, ...] = ()  # keys of a block that no other format can hold
 
     def recognises(self, message: Json) -> bool:
@@ -189,14 +186,6 @@ def mend_role(history: History, turn: Turn, given: object) -> None:
     turn.role = ROLES.get(name, USER)
     if not (history.converting and name in ROLES):
         history.report(ROLE_INVALID, turn)
-
-
-def read_private(history: History, turn: Turn, message: Json) -> None:
-    if "usage" in message or "details" in message or "provenance" in message:
-        read_provenance(turn, message)
-        turn.raw = without(message, *PRIVATE_KEYS)
-        if history.output.on_wire:
-            history.report(PRIVATE_FIELD, turn)
 
 
 def read_provenance(turn: Turn, message: Json) -> None:

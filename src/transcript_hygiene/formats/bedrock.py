@@ -3,8 +3,8 @@
 import re
 from typing import Final
 
-from ..changes import rule
-from ..model import (
+from ..core.changes import rule
+from ..core.model import (
     ASSISTANT,
     TOOL,
     USER,
@@ -20,9 +20,7 @@ from ..model import (
     Text,
     Turn,
 )
-from ..policy import Policy
-from ..rules.media import attachments
-from ..values import (
+from ..core.values import (
     Json,
     as_data,
     as_dict,
@@ -37,6 +35,8 @@ from ..values import (
     to_json,
     without,
 )
+from ..policy import Policy
+from ..rules.media import attachments
 from . import anthropic_rules
 from .base import MALFORMED, NO_PARAMETERS, Reply, Settings, Tool, text_of, type_by_name
 from .blocks import BlockFormat
@@ -110,6 +110,7 @@ def _shown_text(raw: Json) -> str:
 class Bedrock(BlockFormat):
     name = "bedrock"
     model_key = "modelId"
+    system_keys: tuple[str, ...] = ("system",)
     result_field = "toolResult.content"
     body_keys: tuple[str, ...] = ("modelId", "inferenceConfig", "toolConfig", _EXTRA)
     annotations: tuple[str, ...] = ("cachePoint",)

@@ -2,9 +2,9 @@
 
 from typing import Any
 
-from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, History, Reasoning, Result, Text, Turn
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, History, Reasoning, Result, Text, Turn
+from ..core.values import Json, as_text, to_json
 from ..policy import Policy
-from ..values import Json, as_text, to_json
 from .base import (
     MALFORMED,
     WRONG_ROLE,
@@ -13,7 +13,6 @@ from .base import (
     drained,
     mend_role,
     message_at,
-    read_private,
     report_malformed,
     stray_block,
 )
@@ -48,13 +47,12 @@ class BlockFormat(Format):
             if not turn.role:
                 mend_role(history, turn, role)
             self._read_content(history, turn, message.get(self.field))
-            if len(message) > 2:
-                self.read_extras(history, turn, message)
+            self.read_extras(history, turn, message)
             turn.size = len(turn.blocks)
             _add_by_role(history, turn)
 
     def read_extras(self, history: History, turn: Turn, message: Json) -> None:
-        read_private(history, turn, message)
+        """Take note of a message's keys beside its role and content."""
 
     def _read_content(self, history: History, turn: Turn, content: object) -> None:
         if isinstance(content, str) and self.takes_strings:

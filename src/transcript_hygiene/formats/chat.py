@@ -2,7 +2,7 @@
 
 from typing import Any, Final
 
-from ..model import (
+from ..core.model import (
     ASSISTANT,
     SYSTEM,
     TOOL,
@@ -19,8 +19,8 @@ from ..model import (
     Text,
     Turn,
 )
+from ..core.values import Json, as_data, as_dict, as_id, as_list, as_text, dicts, present, to_base64, to_json, without
 from ..policy import Policy
-from ..values import Json, as_data, as_dict, as_id, as_list, as_text, dicts, present, to_base64, to_json, without
 from . import chat_rules
 from .base import (
     MALFORMED,
@@ -38,7 +38,6 @@ from .base import (
     mend_role,
     message_at,
     on_web,
-    read_private,
     report_malformed,
     stray_block,
     text_of,
@@ -176,10 +175,7 @@ class Chat(Format):
             result.content += [] if content is None else [Data(content)]
             result.reshaped = True
             history.report(MALFORMED, turn, result)
-        if len(message) > 3 or not result.id:
-            result.name = as_text(message.get("name"))
-            read_private(history, turn, message)
-            result.raw = turn.raw
+        result.name = as_text(message.get("name"))
 
     def _read_message(self, history: History, turn: Turn, message: Json) -> None:
         role = turn.role
@@ -210,7 +206,6 @@ class Chat(Format):
             history.report(WRONG_ROLE, turn)
 
     def _read_extras(self, history: History, turn: Turn, message: Json) -> None:
-        read_private(history, turn, message)
         if turn.role != ASSISTANT:
             return
         turn.continues = bool(message.get("prefix"))

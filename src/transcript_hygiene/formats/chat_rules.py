@@ -2,13 +2,13 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, SYSTEM, Call, History, Opaque, Reasoning, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, SYSTEM, Call, History, Opaque, Reasoning, Text, Turn
+from ..core.values import Json, as_dict, as_text, without
 from ..policy import Policy
 from ..rules.media import UNSUPPORTED
 from ..rules.reasoning import REFUSED, drop_reasoning
 from ..rules.turns import PREFILL
-from ..values import Json, as_dict, as_text, without
 from .base import MALFORMED, ROLE_INVALID
 
 FIELD_REFUSED: Final = rule(

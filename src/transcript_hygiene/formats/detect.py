@@ -2,8 +2,8 @@
 
 from typing import Any
 
-from ..errors import InputError
-from ..values import Json, as_dict, as_text, dicts
+from ..core.errors import InputError
+from ..core.values import Json, as_dict, as_text, dicts
 from . import FORMATS
 from .base import Format
 

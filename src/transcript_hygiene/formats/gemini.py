@@ -2,8 +2,8 @@
 
 from typing import Any, Final
 
-from ..errors import InputError
-from ..model import (
+from ..core.errors import InputError
+from ..core.model import (
     ASSISTANT,
     USER,
     Block,
@@ -18,9 +18,9 @@ from ..model import (
     Text,
     Turn,
 )
+from ..core.values import Json, as_data, as_dict, as_id, as_list, as_text, dicts, present, to_base64, without
 from ..policy import Policy
 from ..rules.reasoning import BYPASS
-from ..values import Json, as_data, as_dict, as_id, as_list, as_text, dicts, present, to_base64, without
 from .base import MALFORMED, Reply, Settings, kind_of, on_web, text_of, type_by_name
 from .blocks import BlockFormat
 
@@ -111,6 +111,7 @@ class Gemini(BlockFormat):
     assistant = "model"
     result_field = "functionResponse.parts"
     needs_ids = False
+    system_keys: tuple[str, ...] = ("systemInstruction", "system_instruction")
 
     def recognises(self, message: Json) -> bool:
         return "parts" in message or (message.get("role") == "model" and "content" not in message)

@@ -1,8 +1,8 @@
 """What Chat Completions and Responses have in common."""
 
-from ..model import Block, Call, Text
+from ..core.model import Block, Call, Text
+from ..core.values import Json, as_dict, as_text, dicts, present, to_json
 from ..policy import Policy
-from ..values import Json, as_dict, as_text, dicts, present, to_json
 from .base import Settings
 
 

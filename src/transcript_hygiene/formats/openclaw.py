@@ -3,8 +3,8 @@
 import re
 from typing import Any, Final
 
-from ..changes import rule
-from ..model import (
+from ..core.changes import rule
+from ..core.model import (
     ASSISTANT,
     CARRIER,
     NOTE,
@@ -21,12 +21,11 @@ from ..model import (
     Text,
     Turn,
 )
+from ..core.values import Json, as_count, as_dict, as_id, as_text, dicts, patched, present, without
 from ..policy import Policy
 from ..policy.target import API_ALIASES
-from ..values import Json, as_dict, as_id, as_text, dicts, patched, present, without
 from . import usage
 from .base import (
-    PRIVATE_FIELD,
     ROLES,
     WRONG_ROLE,
     Format,
@@ -40,6 +39,7 @@ from .base import (
     stray_block,
 )
 from .openclaw_blocks import NAME, call_id, read_block, write_block
+from .private import PRIVATE_FIELD, without_private
 
 EXCLUDED: Final = rule("message-excluded", "tidy", "The message is flagged as not for the model.", "It is left out.")
 DETAILS: Final = rule(
@@ -79,7 +79,7 @@ def rendered(message: Json) -> str:
             " The output is cut short." if message.get("truncated") else ""
         )
     what = "the conversation so far" if role == "compactionSummary" else "a branch that the conversation has left"
-    summary = re.sub(r"(?i)<(?=\s*/?\s*summary)", "&lt;", as_text(message.get("summary")))
+    summary = re.sub(r"(?i)<(?=\s*+/?\s*+summary)", "&lt;", as_text(message.get("summary")))
     return f"A summary of {what}:\n<summary>\n{summary}\n</summary>"
 
 
@@ -147,6 +147,8 @@ class OpenClaw(Format):
                 blocks += [text] if text else []
                 continue
             block = read_block(history, raw, turn.origin)
+            if block.native is not None and history.output.on_wire:
+                block.native = without_private(block.native)
             block.at(raw if block.raw is None else block.raw, turn.index, "content", slot)
             if turn.role != ASSISTANT and isinstance(block, (Call, Reasoning)):
                 history.report(WRONG_ROLE, turn, block)
@@ -313,7 +315,7 @@ def _read_origin(message: Json, previous: Origin | None) -> Origin | None:
 def _mark_stale(history: History, summary: Turn) -> None:
     """Kept turns follow the summary but are older. We count them (`keptMessages`); OpenClaw compares times."""
     fields = as_dict(summary.raw)
-    kept, time = fields.get("keptMessages"), fields.get("timestamp")
+    kept, time = as_count(fields.get("keptMessages")), fields.get("timestamp")
     if summary.index or not isinstance(kept, int):
         history.unsettled = 0
     if isinstance(kept, int) and not history.output.on_wire:

@@ -2,9 +2,22 @@
 
 from typing import Final
 
-from ..model import Block, Call, Data, History, Media, Opaque, Origin, Reasoning, Text
-from ..values import Json, as_data, as_dict, as_id, as_text, dicts, parse_json, present, to_base64, to_json, without
+from ..core.model import Block, Call, Data, History, Media, Opaque, Origin, Reasoning, Text
+from ..core.values import (
+    Json,
+    as_data,
+    as_dict,
+    as_id,
+    as_text,
+    dicts,
+    parse_json,
+    present,
+    to_base64,
+    to_json,
+    without,
+)
 from .base import kind_of, text_of
+from .private import without_private
 from .responses import NAME as RESPONSES
 from .responses import read_reasoning_item
 
@@ -15,8 +28,9 @@ _MEDIA_TYPES: Final = frozenset({"image", "media", "audio", "video", "attachment
 
 
 def content_blocks(content: object) -> list[Json]:
-    """Stored content is a string, one block, or a list of blocks."""
-    return [{"type": "text", "text": content}] if isinstance(content, str) else dicts([content]) or dicts(content)
+    """Stored content is a string or a block, or a list of them."""
+    listed = content if isinstance(content, list) else [content]
+    return dicts([{"type": "text", "text": each} if isinstance(each, str) else each for each in listed])
 
 
 def read_block(history: History, raw: Json, origin: Origin | None) -> Block:
@@ -107,7 +121,7 @@ def _read_native(raw: Json) -> Opaque:
     other.opens, other.closes = as_text(raw.get("opens")), as_text(raw.get("closes"))
     other.signature, other.item_id = as_text(raw.get("signature")), as_text(raw.get("itemId"))
     other.resumable = bool(raw.get("resumable"))
-    other.raw = as_dict(raw.get("block"))
+    other.raw = without_private(as_dict(raw.get("block")))
     return other
 
 

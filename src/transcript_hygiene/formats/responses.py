@@ -2,8 +2,8 @@
 
 from typing import Any, Final
 
-from ..errors import InputError
-from ..model import (
+from ..core.errors import InputError
+from ..core.model import (
     ASSISTANT,
     SYSTEM,
     TOOL,
@@ -20,12 +20,11 @@ from ..model import (
     Text,
     Turn,
 )
+from ..core.values import Json, as_dict, as_id, as_list, as_text, dicts, present, to_json, without
 from ..policy import Policy
-from ..values import Json, as_dict, as_id, as_list, as_text, dicts, present, to_json, without
 from . import responses_rules
 from .base import (
     MALFORMED,
-    PRIVATE_KEYS,
     Format,
     Reply,
     Settings,
@@ -38,7 +37,6 @@ from .base import (
     mend_role,
     message_at,
     on_web,
-    read_private,
     report_malformed,
     stray_block,
     text_of,
@@ -155,8 +153,6 @@ class Responses(Format):
                     turn.blocks.append(_read_part(history, raw).at(raw, turn.index, "content", slot))
                 elif (text := stray_block(history, turn, raw, turn.index, "content", slot)) is not None:
                     turn.blocks.append(text)
-        if len(item) > 2:
-            read_private(history, turn, item)
         for block in turn.blocks:
             block.edited = block.edited or turn.edited
             if turn.role == ASSISTANT:
@@ -278,7 +274,7 @@ class Responses(Format):
             return own
         role = system_role(own, policy) if turn.role == SYSTEM else turn.role
         item_id = parts[0].item_id if reply and parts else ""
-        message: Json = {**without(own, *PRIVATE_KEYS), "role": role} if own else {"role": role}
+        message: Json = {**own, "role": role} if own else {"role": role}
         if reply:
             message.pop("id", None)
         if item_id:

@@ -3,11 +3,11 @@
 import re
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, SYSTEM, TOOL, Block, Call, History, Opaque, Reasoning, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, SYSTEM, TOOL, Block, Call, History, Opaque, Reasoning, Result, Text, Turn
+from ..core.values import Json, as_dict, as_id, without
 from ..policy import Policy
 from ..rules.reasoning import REFUSED, TRAILING, digest, drop_reasoning, release_followers
-from ..values import Json, as_dict, as_id, without
 from .anthropic_rules import COMPACTION
 from .base import ROLE_INVALID, WRONG_ROLE
 

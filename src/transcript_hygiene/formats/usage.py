@@ -2,7 +2,7 @@
 
 from typing import Final
 
-from ..values import Json, as_dict, patched
+from ..core.values import Json, as_count, as_dict, patched
 
 _NAMES: Final[dict[str, tuple[str, ...]]] = {
     "input": (
@@ -62,8 +62,8 @@ def _sum_of_counts(source: Json) -> int:
     """-1 unless all four are there."""
     total = 0
     for key in _COUNTS:
-        value = source.get(key)
-        if not isinstance(value, int):
+        value = as_count(source.get(key))
+        if value is None:
             return -1
         total += value
     return total

@@ -5,8 +5,8 @@ from importlib import import_module
 from types import ModuleType
 from typing import TypeVar
 
-from ..changes import Change
-from ..errors import InputError
+from ..core.changes import Change
+from ..core.errors import InputError
 from .guard import Guard
 
 Client = TypeVar("Client")

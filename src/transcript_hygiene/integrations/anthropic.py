@@ -1,14 +1,45 @@
 """The anthropic SDK, through its middleware. That runs before signing, so Bedrock's signatures stay valid."""
 
+from functools import partial
 from typing import Any
 
 import anthropic
 
-from ..values import Json, as_dict
-from .guard import REFUSALS, Guard
-from .routes import UNKNOWN, Route, route_of
+from ..core.values import Json
+from .flow import REFUSALS, Exchange, exchange, exchange_async
+from .guard import Guard
+from .intercept import intercept, is_intercepted
+from .routes import UNKNOWN, route_of
 
 _PLATFORMS = {"Bedrock": "bedrock", "Vertex": "vertex", "Foundry": "foundry"}
+_CHAIN_OWNER = "_transcript_hygiene_chain_owner"
+
+
+def protect(client: Any, guard: Guard) -> Any:
+    if is_intercepted(client):
+        return client
+    repairing = _Repairing(guard)
+    repairing.client = copy = client.copy(middleware=[*_others(client), repairing])
+    vars(copy)[_CHAIN_OWNER] = copy
+    copying = partial(_copy, guard)
+    return intercept(copy, {"request": partial(_request, guard), "copy": copying, "with_options": copying})
+
+
+def _others(client: Any) -> list[Any]:
+    return [each for each in client.middleware if not isinstance(each, _Repairing)]
+
+
+def _copy(guard: Guard, client: Any, copy: Any, /, **options: Any) -> Any:
+    return protect(copy(**options), guard)
+
+
+def _request(guard: Guard, client: Any, request: Any, /, *arguments: Any, **keywords: Any) -> Any:
+    """`copy.copy` keeps the SDK's chain of middleware, which ends in the original client and sends its key."""
+    if vars(client).get(_CHAIN_OWNER) is not client:
+        client._middleware = (*_others(client), _Repairing(guard, client))
+        client._middleware_chain = client._build_middleware_chain()
+        vars(client)[_CHAIN_OWNER] = client
+    return request(*arguments, **keywords)
 
 
 def _refusal(outcome: Any) -> str | None:
@@ -16,15 +47,16 @@ def _refusal(outcome: Any) -> str | None:
     return outcome.http_response.text if refused else None
 
 
-class Repairing(anthropic.Middleware):
-    def __init__(self, guard: Guard, client: Any) -> None:
+class _Repairing(anthropic.Middleware):
+    def __init__(self, guard: Guard, client: Any = None) -> None:
         self.guard = guard
-        self.base_url = str(client.base_url).rstrip("/")
-        names = " ".join(cls.__name__ for cls in type(client).__mro__)
-        self.platform = next((provider for word, provider in _PLATFORMS.items() if word in names), UNKNOWN)
+        self.client = client
 
-    def _route(self, request: anthropic.APIRequest) -> Route | None:
-        return route_of(self.base_url + request.url, self.platform) if isinstance(request.json, dict) else None
+    def _exchange(self, request: anthropic.APIRequest) -> Exchange | None:
+        names = " ".join(cls.__name__ for cls in type(self.client).__mro__)
+        platform = next((provider for word, provider in _PLATFORMS.items() if word in names), UNKNOWN)
+        route = route_of(str(self.client.base_url).rstrip("/") + request.url, platform)
+        return Exchange(self.guard, route, request.json, _refusal) if route and isinstance(request.json, dict) else None
 
     def handle(self, request: anthropic.APIRequest, call_next: Any) -> Any:
         def send(body: Json | None) -> Any:
@@ -33,8 +65,8 @@ class Repairing(anthropic.Middleware):
                 response.http_response.read()
             return response
 
-        route = self._route(request)
-        return self.guard.exchange(route, as_dict(request.json), send, _refusal) if route else call_next(request)
+        found = self._exchange(request)
+        return exchange(found, send) if found else call_next(request)
 
     async def handle_async(self, request: anthropic.APIRequest, call_next: Any) -> Any:
         async def send(body: Json | None) -> Any:
@@ -43,13 +75,5 @@ class Repairing(anthropic.Middleware):
                 await response.http_response.aread()
             return response
 
-        route = self._route(request)
-        return await (
-            self.guard.exchange_async(route, as_dict(request.json), send, _refusal) if route else call_next(request)
-        )
-
-
-def protect(client: Any, guard: Guard) -> Any:
-    if any(isinstance(middleware, Repairing) for middleware in client.middleware):
-        return client
-    return client.with_middleware(Repairing(guard, client))
+        found = self._exchange(request)
+        return await (exchange_async(found, send) if found else call_next(request))

@@ -1,22 +1,20 @@
 """boto3's Converse. Its events cannot resend a changed request, so we wrap the two methods."""
 
-import functools
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from ..errors import InputError
-from ..values import Json, as_dict, as_text
-from .guard import REFUSALS, Guard, claim
+from ..core.errors import InputError
+from ..core.values import as_dict, as_text
+from .flow import REFUSALS, Exchange, exchange
+from .guard import Guard
+from .intercept import intercept
 from .routes import Route
 
 
 def protect(client: Any, guard: Guard) -> Any:
     if not hasattr(client, "converse") or hasattr(client, "__aenter__"):
         raise InputError('of the AWS clients, only boto3.client("bedrock-runtime") can be protected')
-    if claim(client):
-        client.converse = _repairing(client.converse, guard)
-        client.converse_stream = _repairing(client.converse_stream, guard)
-    return client
+    return intercept(client, dict.fromkeys(("converse", "converse_stream"), partial(_converse, guard)))
 
 
 def _refusal(outcome: Any) -> str | None:
@@ -24,14 +22,8 @@ def _refusal(outcome: Any) -> str | None:
     return str(outcome) if metadata.get("HTTPStatusCode") in REFUSALS else None
 
 
-def _repairing(method: Callable[..., Any], guard: Guard) -> Callable[..., Any]:
-    @functools.wraps(method)
-    def repairing(**params: Any) -> Any:
-        def send(body: Json | None) -> Any:
-            return method(**(body or params))
-
-        if "messages" not in params:  # a managed prompt
-            return send(None)
-        return guard.exchange(Route("bedrock", "bedrock", as_text(params.get("modelId"))), params, send, _refusal)
-
-    return repairing
+def _converse(guard: Guard, client: Any, method: Any, /, **params: Any) -> Any:
+    if "messages" not in params:  # a managed prompt
+        return method(**params)
+    route = Route("bedrock", "bedrock", as_text(params.get("modelId")))
+    return exchange(Exchange(guard, route, params, _refusal), lambda body: method(**(body or params)))

@@ -1,31 +1,28 @@
 """The google-genai SDK. Its only public hook is the HTTP client, which aiohttp and requests bypass, so we go one up."""
 
 import dataclasses
-from collections.abc import Callable
+from functools import partial
 from typing import Any
 
-from ..values import Json
-from .guard import Guard, claim, refusal_in_error
+from ..core.values import Json
+from .flow import Exchange, exchange, exchange_async
+from .guard import Guard
+from .intercept import intercept
 from .routes import route_of
 
 
 def protect(client: Any, guard: Guard) -> Any:
-    api = client._api_client
-    if claim(api):
-        assumed = "vertex" if api.vertexai else "google"
-        api._request = _repairing(api._request, guard.exchange, assumed)
-        api._async_request = _repairing(api._async_request, guard.exchange_async, assumed)
+    wrappers = {"_request": exchange, "_async_request": exchange_async}
+    intercept(client._api_client, {name: partial(_request, guard, drive) for name, drive in wrappers.items()})
     return client
 
 
-def _repairing(request: Callable[..., Any], exchange: Callable[..., Any], assumed: str) -> Callable[..., Any]:
-    def repairing(http_request: Any, *arguments: Any, **keywords: Any) -> Any:
-        def send(body: Json | None) -> Any:
-            return request(
-                http_request if body is None else dataclasses.replace(http_request, data=body), *arguments, **keywords
-            )
+def _request(guard: Guard, drive: Any, api: Any, method: Any, /, http_request: Any, *more: Any, **keywords: Any) -> Any:
+    def send(body: Json | None) -> Any:
+        changed = http_request if body is None else dataclasses.replace(http_request, data=body)
+        return method(changed, *more, **keywords)
 
-        route = route_of(http_request.url, assumed) if isinstance(http_request.data, dict) else None
-        return exchange(route, http_request.data, send, refusal_in_error) if route else send(None)
-
-    return repairing
+    route = route_of(http_request.url, "vertex" if api.vertexai else "google")
+    if route is None or not isinstance(http_request.data, dict):
+        return send(None)
+    return drive(Exchange(guard, route, http_request.data), send)

@@ -8,17 +8,21 @@ from urllib.parse import urlsplit
 import litellm
 from litellm.integrations.custom_logger import CustomLogger
 
-from ..changes import Change
-from ..errors import InputError
+from ..core.changes import Change
+from ..core.errors import InputError
+from ..core.values import Json, as_text, without
 from ..formats import FORMATS
 from ..policy import Target
 from ..policy.providers import PROVIDERS, canonical
 from ..policy.resolve import served_apis
-from ..values import Json, as_text, without
-from .guard import Guard, claim, off_loop, refusal_in_error
+from .flow import Exchange, exchange, exchange_async, off_loop, refusal_in_error
+from .guard import Guard
 from .routes import Route, provider_at
 
-_APIS = {"completion": "openai-chat", "responses": "openai-responses", "anthropic_messages": "anthropic"}
+PROTECTED = "_transcript_hygiene"
+# LiteLLM's calls and the format of each. Hosts that speak OpenAI's get a request as it is; for others it is converted.
+_OPENAI_APIS = {"completion": "openai-chat", "responses": "openai-responses"}
+_APIS = {**_OPENAI_APIS, "anthropic_messages": "anthropic"}
 _BEARS_ON_HISTORY = (
     "system", "tools", "thinking", "reasoning", "reasoning_effort", "extra_body",
     "store", "previous_response_id", "conversation",
@@ -37,11 +41,7 @@ def _read(call: Mapping[str, Any], call_type: str) -> tuple[Route, Json] | None:
         prefix, model = as_text(call.get("custom_llm_provider")) or _provider_of(named), named
     provider = provider_at(urlsplit(base).hostname or "") if base and prefix == "openai" else canonical(prefix)
     model = Target.of(f"{provider}/{model}").model
-    bridged = provider in PROVIDERS and served_apis(Target(provider, model))[0] not in (
-        api,
-        "openai-chat",
-        "openai-responses",
-    )
+    bridged = provider in PROVIDERS and served_apis(Target(provider, model))[0] not in (api, *_OPENAI_APIS.values())
     body = {key: call[key] for key in (FORMATS[api].key, *_BEARS_ON_HISTORY) if call.get(key) is not None}
     return Route(provider, api, model, base, bridged), body
 
@@ -83,14 +83,17 @@ callback = HygieneCallback()  # for the proxy's configuration
 def protect(module: Any, guard: Guard) -> Any:
     if module is not litellm:
         raise InputError("protect the litellm module itself; that covers its routers too")
-    if claim(module):
-        for name in ("completion", "responses"):
-            setattr(module, name, _repairing(getattr(module, name), name, guard.exchange))
-            setattr(module, f"a{name}", _awaiting(_repairing(getattr(module, f"a{name}"), name, guard.exchange_async)))
+    if not hasattr(module, PROTECTED):
+        setattr(module, PROTECTED, True)
+        for name in _OPENAI_APIS:
+            setattr(module, name, _repairing(getattr(module, name), name, guard, exchange))
+            setattr(module, f"a{name}", _awaiting(_repairing(getattr(module, f"a{name}"), name, guard, exchange_async)))
     return module
 
 
-def _repairing(function: Callable[..., Any], call_type: str, exchange: Callable[..., Any]) -> Callable[..., Any]:
+def _repairing(
+    function: Callable[..., Any], call_type: str, guard: Guard, drive: Callable[..., Any]
+) -> Callable[..., Any]:
     positional = ("model", "messages") if call_type == "completion" else ("input", "model")
 
     @functools.wraps(function)
@@ -99,7 +102,7 @@ def _repairing(function: Callable[..., Any], call_type: str, exchange: Callable[
         found = _read(call, call_type) if len(arguments) <= len(positional) else None
         if found is None:
             return function(*arguments, **keywords)
-        return exchange(*found, lambda body: function(**_with_body(call, found[1], body)), refusal_in_error)
+        return drive(Exchange(guard, *found), lambda body: function(**_with_body(call, found[1], body)))
 
     return repairing
 

@@ -3,7 +3,7 @@
 import dataclasses
 from typing import Any, Literal
 
-from ..values import MB
+from ..core.values import MB
 
 WEB_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
 

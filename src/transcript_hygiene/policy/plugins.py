@@ -4,7 +4,7 @@ from functools import cache
 
 import pluggy
 
-from ..model import History
+from ..core.model import History
 from .fields import Policy
 from .target import Target
 

@@ -4,7 +4,7 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
-from ..errors import TargetError
+from ..core.errors import TargetError
 from . import plugins
 from .families import Model, identify
 from .fields import Policy

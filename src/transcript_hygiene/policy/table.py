@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from ..values import MB
+from ..core.values import MB
 from .families import Model
 from .fields import WEB_IMAGES
 from .providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES

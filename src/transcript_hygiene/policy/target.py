@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from ..errors import TargetError
+from ..core.errors import TargetError
 
 APIS = ("anthropic", "bedrock", "gemini", "openai-chat", "openai-responses")
 API_ALIASES: dict[str, str] = {
@@ -20,6 +20,11 @@ API_ALIASES: dict[str, str] = {
 }
 
 
+def canonical_api(name: object) -> str:
+    lowered = str.lower(name) if isinstance(name, str) else ""
+    return API_ALIASES.get(lowered, lowered)
+
+
 @dataclass(frozen=True, slots=True)
 class Target:
     """A provider, a model and, optionally, the wire format. `reasoning` marks a custom model that needs its own."""
@@ -32,8 +37,10 @@ class Target:
     def __post_init__(self) -> None:
         if not (isinstance(self.provider, str) and isinstance(self.model, str)):
             raise TargetError("a target's provider and model are strings")
+        for name in ("provider", "model"):  # an enum of model names prints as its member's name
+            object.__setattr__(self, name, str.__str__(getattr(self, name)))
         if self.api is not None:
-            api = API_ALIASES.get(str(self.api).lower(), str(self.api).lower())
+            api = canonical_api(self.api)
             if api not in APIS:
                 raise TargetError(f"unknown api {self.api!r}; use one of {', '.join(APIS)}")
             object.__setattr__(self, "api", api)

@@ -4,10 +4,10 @@ import re
 import zlib
 from typing import Any, Final
 
-from ..changes import Rule, rule
-from ..model import ASSISTANT, TOOL, USER, Block, Call, History, Result, Text
+from ..core.changes import Rule, rule
+from ..core.model import ASSISTANT, TOOL, USER, Block, Call, History, Result, Text
+from ..core.values import Json, is_blank, parse_json, to_json
 from ..policy import Policy
-from ..values import Json, is_blank, parse_json, to_json
 
 UNFINISHED: Final = rule(
     "call-unfinished",

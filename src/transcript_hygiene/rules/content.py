@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, SYSTEM, TOOL, USER, History, Reasoning, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, History, Reasoning, Result, Text, Turn
+from ..core.values import is_blank
 from ..policy import Policy
-from ..values import is_blank
 
 TEXT_BLANK: Final = rule(
     "text-blank",

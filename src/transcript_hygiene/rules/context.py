@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, CARRIER, NOTE, USER, Block, History, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, CARRIER, NOTE, USER, Block, History, Result, Text, Turn
 from ..policy import Policy
 from .wrappers import DELIMITER_TAIL, METADATA_TAG, escape_delimiters, strip_internal
 

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import TOOL, USER, Block, History, Opaque, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import TOOL, USER, Block, History, Opaque, Result, Text, Turn
 from ..policy import Policy
 
 NOT_CARRIED: Final = rule(

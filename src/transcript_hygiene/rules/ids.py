@@ -4,8 +4,8 @@ import hashlib
 import re
 from typing import Final
 
-from ..changes import Rule, rule
-from ..model import ASSISTANT, Call, History, Reasoning, Result, Turn
+from ..core.changes import Rule, rule
+from ..core.model import ASSISTANT, Call, History, Reasoning, Result, Turn
 from ..policy import Policy
 
 INVALID: Final = rule(

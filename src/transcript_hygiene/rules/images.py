@@ -2,12 +2,12 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import Call, History, Result
-from ..pictures import DECODED, Limits, examine, shrink
+from ..core.changes import rule
+from ..core.model import Call, History, Result
+from ..core.values import MB, to_base64, to_bytes
 from ..policy import Policy
-from ..values import MB, to_base64, to_bytes
 from .media import Attachment, attachments
+from .pictures import DECODED, Limits, examine, shrink
 
 INVALID: Final = rule(
     "image-invalid",

@@ -4,8 +4,8 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from ..changes import rule
-from ..model import ASSISTANT, SYSTEM, TOOL, Call, History, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, History, Result, Text, Turn
 from ..policy import Policy
 
 ORPHAN: Final = rule(

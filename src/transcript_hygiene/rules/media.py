@@ -2,11 +2,11 @@
 
 from typing import Final
 
-from ..changes import Rule, rule
-from ..errors import InputError
-from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Media, Opaque, Result, Text, Turn
+from ..core.changes import Rule, rule
+from ..core.errors import InputError
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Media, Opaque, Result, Text, Turn
+from ..core.values import to_bytes, to_json, without
 from ..policy import Policy
-from ..values import to_bytes, to_json
 
 UNSUPPORTED: Final = rule(
     "content-unsupported",
@@ -126,7 +126,8 @@ def move_media_out_of_results(history: History, policy: Policy) -> None:
                     history.report(IN_RESULT, turn, result, inner)
                     inner.index, inner.field, inner.slot = result.index, result.field, result.slot
                 if leaving:
-                    result.content = [inner for inner in result.content if inner not in leaving] or [Text(MOVED_OUT)]
+                    gone = set(leaving)
+                    result.content = [inner for inner in result.content if inner not in gone] or [Text(MOVED_OUT)]
                     moved += [inner for inner in leaving if isinstance(inner, Media)]
     history.turns = [*out, _attached(moved)] if moved else out
 
@@ -160,7 +161,7 @@ def limit_request_size(history: History, policy: Policy) -> None:
         return
     # The input also holds what is never sent, so count what is left.
     excess = sum([_weight(block) for turn in history.turns for block in turn.blocks]) - limit
-    excess += _json_size(history.envelope)
+    excess += _json_size(without(history.envelope, history.output.key))
     for found in attachments(history):
         if excess > 0 and found.media.data:
             excess -= _weight(found.media) - 2 * _OVERHEAD

@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, TOOL, Block, Call, History, Result, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, TOOL, Block, Call, History, Result, Text, Turn
 from ..policy import Policy
 from .matching import STAND_IN, TERSE_STAND_IN
 from .reasoning import drop_bound_thinking

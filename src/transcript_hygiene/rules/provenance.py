@@ -4,10 +4,10 @@ import re
 from typing import Final
 from urllib.parse import quote
 
-from ..changes import rule
-from ..model import ROUTED, History, Text
+from ..core.changes import rule
+from ..core.model import ROUTED, History, Text
+from ..core.values import Json, as_text, is_blank
 from ..policy import Policy
-from ..values import Json, as_text, is_blank
 
 UNMARKED: Final = rule(
     "inter-session-unmarked",

@@ -4,11 +4,11 @@ import hashlib
 import re
 from typing import Final
 
-from ..changes import Rule, rule
-from ..model import ASSISTANT, Block, Call, History, Opaque, Origin, Reasoning, Text, Turn
+from ..core.changes import Rule, rule
+from ..core.model import ASSISTANT, Block, Call, History, Opaque, Origin, Reasoning, Text, Turn
+from ..core.values import is_blank
 from ..policy import Policy
 from ..policy.families import identify
-from ..values import is_blank
 from .content import REASONING_LEFT_OUT
 
 FOREIGN: Final = rule(

@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, Block, History, Media, Reasoning, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, Block, History, Media, Reasoning, Text, Turn
+from ..core.values import is_blank
 from ..policy import Policy
-from ..values import is_blank
 from .wrappers import is_silent, strip_internal
 
 MIRROR: Final = rule(

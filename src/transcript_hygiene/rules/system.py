@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from ..changes import rule
-from ..model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Opaque, Text, Turn
+from ..core.changes import rule
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Opaque, Text, Turn
 from ..policy import Policy
 
 SYSTEM_POSITION: Final = rule(
@@ -31,14 +31,16 @@ def place_system_turns(history: History, policy: Policy) -> None:
         leading += 1
     out = _place_leading(history, position, turns[:leading])
     deferred: list[Turn] = []
+    overtaken = 0
     for turn in turns[leading:]:
         if turn.role != SYSTEM or _only_configures(turn):
             if turn.role == ASSISTANT and deferred:
                 _settle_deferred(history, out, deferred)
+                overtaken = 0
             elif deferred and turn.role != SYSTEM:
-                for waiting in deferred:
-                    if not waiting.edited:
-                        history.report(SYSTEM_POSITION, waiting)
+                for waiting in deferred[overtaken:]:
+                    history.report(SYSTEM_POSITION, waiting)
+                overtaken = len(deferred)
             out.append(turn)
         elif position == "after-user":
             deferred.append(turn)

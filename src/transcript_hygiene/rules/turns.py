@@ -2,9 +2,9 @@
 
 from typing import Final
 
-from ..changes import Rule, rule
-from ..findings import NO_MESSAGE
-from ..model import ASSISTANT, SYSTEM, TOOL, USER, History, Opaque, Reasoning, Text, Turn, said
+from ..core.changes import Rule, rule
+from ..core.findings import NO_MESSAGE
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, History, Opaque, Reasoning, Text, Turn, said
 from ..policy import Policy
 
 FIRST_NOT_USER: Final = rule(

@@ -1,21 +1,24 @@
 """Where a session may be cut."""
 
-from ..errors import InputError
-from ..formats import FORMATS
-from ..model import ASSISTANT, Call, History
-from ..plain import Flattener
+from ..core.errors import InputError
+from ..core.model import ASSISTANT, Call, History
+from ..core.values import Json
+from ..formats import NATIVE
 from ..policy import Policy
 from ..rules.matching import match_results
-from .timeline import Timeline
+from ..sources.timeline import Timeline
 
 
-def first_kept(timeline: Timeline, keep_from: int | None) -> int:
-    """The first message to keep: the one at `keep_from`, or earlier if that would part a call from its result."""
+def first_kept(timeline: Timeline, plain: list[Json], keep_from: int | None) -> int:
+    """The first message to keep: the one at `keep_from`, or earlier if that would part a call from its result.
+
+    `plain` is the timeline's messages as a replay reads them.
+    """
     ids = timeline.entry_ids
     if keep_from is not None and keep_from not in ids:
         raise InputError(f"entry {keep_from} is not a message of the active history", "keep_from")
     start = len(ids) if keep_from is None else ids.index(keep_from)
-    reach = _reach(timeline)
+    reach = _reach(plain)
     for index in range(len(ids) - 1, -1, -1):
         if index < start and (reach.get(index, index) >= start or ids[index] in ids[start : start + 1]):
             start = index
@@ -23,17 +26,16 @@ def first_kept(timeline: Timeline, keep_from: int | None) -> int:
     return start + 1 if start < len(ids) and timeline.messages[start].get("keptMessages") is not None else start
 
 
-def _reach(timeline: Timeline) -> dict[int, int]:
+def _reach(messages: list[Json]) -> dict[int, int]:
     """For each message with calls, the position of its last result. A running call's is still to come."""
-    openclaw = FORMATS["openclaw"]
-    history = History(openclaw, openclaw, Flattener().flatten(timeline.messages, ""), tidy=False)
-    openclaw.read(history, 0)
+    history = History(NATIVE, NATIVE, messages, tidy=False)
+    NATIVE.read(history, 0)
     match_results(history, Policy())
     running = history.open_turn()
     reach: dict[int, int] = {}
     for n, turn in enumerate(history.turns):
         for call in turn.blocks if turn.role == ASSISTANT else []:
             if isinstance(call, Call):
-                end = call.result.index if call.result else len(timeline.messages) if n >= running else turn.index
+                end = call.result.index if call.result else len(messages) if n >= running else turn.index
                 reach[turn.index] = max(end, reach.get(turn.index, end))
     return reach

@@ -1,21 +1,23 @@
-"""The conversation as a person should see it."""
+"""The conversation as a person should see it, and as a summariser should."""
 
 import re
 from typing import Any
 
-from ..formats.openclaw import CARRIER_TYPE
+from ..core.model import ASSISTANT, USER
+from ..core.values import Json, as_dict, as_text, clone, is_blank, without
+from ..formats.base import ROLES
+from ..formats.openclaw import CARRIER_TYPE, OWN_ROLES
 from ..formats.openclaw_blocks import content_blocks
-from ..model import ASSISTANT, USER
 from ..rules.provenance import without_marker
 from ..rules.replies import LEGACY_FAILURE
 from ..rules.wrappers import is_silent, strip_internal
-from ..values import Json, as_dict, as_text, clone, is_blank
 
 FAILED = "The model did not reply: the request failed."
 
 _HIDDEN = frozenset(
     {"details", "errorMessage", "errorBody", "diagnostics", "providerReplay", "keptMessages", "pieceOfReply"}
 )
+_NOT_SUMMARISED = ("details", "keptMessages", "__openclaw")
 _HIDDEN_IN_BLOCK = frozenset(
     {
         "thinkingSignature",
@@ -72,7 +74,29 @@ def _shown_block(block: Json) -> Json:
 
 
 def is_carrier(message: Json) -> bool:
-    return message.get("role") == "custom" and message.get("customType") == CARRIER_TYPE
+    return message.get("role") in ("custom", "hookMessage") and message.get("customType") == CARRIER_TYPE
+
+
+def for_summariser(message: Json, legacy: bool) -> Json | None:
+    """A copy of an openclaw message without what a summary would make permanent, or None if nothing is left."""
+    role = as_text(message.get("role"))
+    for_model = (role in OWN_ROLES or role.strip().lower() in ROLES) and not message.get("excludeFromContext")
+    if is_carrier(message) or not for_model:
+        return None
+    copy: Json = clone(without(message, *_NOT_SUMMARISED))
+    if isinstance(copy.get("summary"), str):
+        copy["summary"] = strip_internal(copy["summary"])
+    content = copy.get("content")
+    if role == "toolResult" or not content:
+        return copy
+    typed = ROLES.get(role.strip().lower()) == USER
+    blocks = content_blocks(content)
+    for block in blocks:
+        block.pop("details", None)
+        if isinstance(block.get("text"), str):
+            block["text"] = _user_text(block["text"], legacy) if typed else strip_internal(block["text"])
+    kept = [block for block in blocks if block.get("text") != ""]
+    return {**copy, "content": kept[0]["text"] if isinstance(content, str) else kept} if kept else None
 
 
 def shown(message: Any, legacy: bool) -> Json | None:

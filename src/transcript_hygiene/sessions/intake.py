@@ -3,19 +3,18 @@
 import json
 from typing import Any, NamedTuple
 
-from ..engine import Job
-from ..errors import InputError
-from ..formats import FORMATS, usage
+from ..core.errors import InputError
+from ..core.model import ASSISTANT, USER, Origin
+from ..core.values import Json, as_data, as_text, dicts, to_base64
+from ..engine.job import Job
+from ..engine.plain import MESSAGE_DEPTH, Flattener
+from ..formats import FORMATS, NATIVE, usage
 from ..formats.base import Format, Reply
 from ..formats.detect import detect
 from ..formats.openclaw import CARRIER_TYPE, PIECE
-from ..model import ASSISTANT, USER, Origin
-from ..plain import Flattener
 from ..policy import Policy, Target
 from ..rules.wrappers import wrap_context
-from ..values import Json, as_data, as_text, dicts, to_base64
 
-OPENCLAW = FORMATS["openclaw"]
 _NO_POLICY = Policy()
 
 
@@ -25,10 +24,32 @@ class Intake(NamedTuple):
     model: str
     messages: list[Json]
 
+    def with_extras(self, context: str | None, provenance: Json | None) -> "Intake":
+        """With runtime context behind the last message, and provenance on each of the user's."""
+        if not (context or provenance):
+            return self
+        if not self.messages or self.messages[-1].get("role") != USER:
+            raise InputError("context and provenance belong to a user message")
+        if not isinstance(context or "", str) or not isinstance(provenance or {}, dict):
+            raise InputError("context is a string, and provenance a dict")
+        extra = Flattener(mend=False).flatten({"provenance": provenance} if provenance else {}, "")
+        messages = [{**each, **extra} if each.get("role") == USER else each for each in self.messages]
+        return self._replace(messages=[*messages, carrier(str.__str__(context))] if context else messages)
+
+    def encoded(self) -> tuple[str, str | None]:
+        """The JSON of what was given, and of the messages if they differ. What a replay could not read is refused."""
+        for message in self.messages:
+            Flattener().flatten(message, "", MESSAGE_DEPTH)
+        as_given = self.messages is self.given or (len(self.messages) == 1 and self.messages[0] is self.given)
+        return encode(self.given), None if as_given else encode(self.messages)
+
 
 def encode(value: Any) -> str:
     """JSON in ASCII, which can hold even a broken string exactly. Bytes become base64, as on the wire."""
-    return json.dumps(value, separators=(",", ":"), default=_encode_bytes)
+    try:
+        return json.dumps(value, separators=(",", ":"), default=_encode_bytes)
+    except ValueError:
+        raise InputError("a number has too many digits to be stored") from None
 
 
 def _encode_bytes(value: object) -> str:
@@ -51,11 +72,11 @@ def take_in(message: Any, author: Target | None) -> Intake:
     source = source or detect(None, listed, (author.api or "",) if author else ())
     model = (reply.model if reply else "") or (author.model if author else "")
     origin = Origin(author.provider if author else "", model, source.name)
-    job = Job(source, OPENCLAW, Target(""), _NO_POLICY, None, False, origin)
+    job = Job(source, NATIVE, Target(""), _NO_POLICY, None, False, origin)
     history = job.read(source.messages_of({source.key: listed}))
-    if source is OPENCLAW or (not reply and all(_is_plain_text(each, model) for each in listed)):
+    if source is NATIVE or (not reply and all(_is_plain_text(each, model) for each in listed)):
         messages = given if isinstance(given, list) else [given]
-        return Intake(given, OPENCLAW.name, as_text(messages[-1].get("model")), messages)
+        return Intake(given, NATIVE.name, as_text(messages[-1].get("model")), messages)
     messages = job.write(history, history.turns)
     replies = [each for each in messages if each["role"] == ASSISTANT]
     if reply:

@@ -2,17 +2,15 @@
 
 import uuid
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from ..errors import HygieneError
+from ..core.errors import HygieneError
+from ..core.model import ASSISTANT
+from ..core.values import Json, as_dict, as_text, without
 from ..formats import usage
 from ..formats.openclaw_blocks import CALL_TYPES, content_blocks
-from ..model import ASSISTANT
 from ..policy import Target
-from ..values import Json, as_dict, as_text, without
-
-if TYPE_CHECKING:
-    from .session import Session
+from .journal import Journal
 
 _ERROR_FIELDS = ("errorMessage", "errorCode", "errorType", "errorBody", "diagnostics")
 _WORDS = ("text", "thinking", "redacted_thinking")
@@ -22,25 +20,24 @@ _MEDIA_FACTS = {"__openclaw": "media", "openclawDelivery": "mediaUrls"}
 class Run:
     """Use it as `with session.run() as run`. It settles when the block is left."""
 
-    def __init__(self, session: "Session", id: str | None = None) -> None:
+    def __init__(self, journal: Journal, id: str | None = None) -> None:
         self.id = id or uuid.uuid4().hex
-        self._session = session
+        self._journal = journal
         self._failure: Json | None = None
         self._settled = False
 
     def record(self, reply: Any, *, origin: str | Target | None = None, key: str | None = None) -> int | None:
         """Store a reply or a tool result, and return its entry's id. None if a failure was only held back."""
         self._check_open()
-        taken = self._session.read(reply, origin)
-        failed = [m for m in taken.messages if m.get("role") == ASSISTANT and m.get("stopReason") == "error"]
-        if not failed:
-            entry = self._session.write(taken, key)
+        taken = self._journal.take_in(reply, origin)
+        if not any(map(_failed, taken.messages)):
+            entry = self._journal.append(taken, key)
             if any(message.get("role") == ASSISTANT for message in taken.messages):
                 self._failure = None
             return entry
-        kept = [self._hold_back(message) if message in failed else message for message in taken.messages]
+        kept = [self._hold_back(message) if _failed(message) else message for message in taken.messages]
         facts = [message for message in kept if message is not None]
-        return self._session.append(facts[0] if len(facts) == 1 else facts, key=key) if facts else None
+        return self._append(facts[0] if len(facts) == 1 else facts, key) if facts else None
 
     def fail(self, error: BaseException | str, text: str = "") -> None:
         """Note an attempt that raised instead of replying, with any text that it had streamed."""
@@ -52,6 +49,9 @@ class Run:
             "errorMessage": _described(error),
             "usage": usage.normalised(None),
         }
+
+    def _append(self, message: Any, key: str | None) -> int:
+        return self._journal.append(self._journal.take_in(message, None), key)
 
     def _check_open(self) -> None:
         if self._settled:
@@ -82,7 +82,11 @@ class Run:
         self._settled = True
         if self._failure is not None:
             reason = {} if error is None else {"errorMessage": _described(error)}
-            self._session.append({**reason, **self._failure}, key=f"{self.id}:terminal-error")
+            self._append({**reason, **self._failure}, f"{self.id}:terminal-error")
+
+
+def _failed(message: Json) -> bool:
+    return message.get("role") == ASSISTANT and message.get("stopReason") == "error"
 
 
 def _described(error: BaseException | str) -> str:

@@ -1,29 +1,30 @@
 """A file of sessions."""
 
 import os
-from collections import OrderedDict
-from collections.abc import Callable
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
-from ..errors import InputError
-from . import transfer
-from .database import Database, SessionInfo
-from .logs import Log
+from .. import sources
+from ..core.errors import InputError
+from ..sources import store
+from ..sources.sqlite import is_database
+from ..sources.store import SessionInfo
+from . import database, transfer
 from .session import Session
 
 _WARM_SESSIONS = 64
 
 
 class Store:
-    """An SQLite file of append-only sessions, created if it is missing. Threads may share one; processes each open it.
+    """An SQLite file of append-only sessions, created if it is missing. Threads and forked children may share one.
 
-    With `read_only`, nothing is written and no file is made; use it for a quick look, not beside a later writer.
+    With `read_only`, nothing is written.
     """
 
     def __init__(self, path: str | os.PathLike[str], *, read_only: bool = False) -> None:
-        self._database = Database(Path(path), read_only)
-        self._warm: OrderedDict[str, Session] = OrderedDict()
+        self._connection = database.connect(Path(path), read_only)
+        self._session = lru_cache(_WARM_SESSIONS)(partial(Session, self._connection))
 
     def __enter__(self) -> Self:
         return self
@@ -32,38 +33,34 @@ class Store:
         self.close()
 
     def close(self) -> None:
-        self._database.close()
+        self._connection.close()
 
     def session(self, key: str) -> Session:
         """The session with this key. It comes into being with its first entry."""
         if not isinstance(key, str) or not key:
             raise InputError("a session's key is a non-empty string")
-        with self._database.lock:
-            session = self._warm[key] = self._warm.pop(key) if key in self._warm else Session(self._database, key)
-            if len(self._warm) > _WARM_SESSIONS:
-                self._warm.popitem(last=False)
-            return session
+        return self._session(str.__str__(key))
 
     def sessions(self) -> list[SessionInfo]:
         """Every session, the latest first."""
-        return self._database.sessions()
+        return self._connection.run(store.sessions)
 
-    def delete(self, key: str) -> bool:
-        """Remove a session for good. Returns whether there was one."""
-        with self._database.lock:
-            self._warm.pop(key, None)
-            return self._database.delete(key)
+    def delete(self, key: str, *more: str) -> bool:
+        """Remove sessions, and erase their text from the disk. Returns whether there was any.
+
+        Erasing rewrites the whole file, so pass many keys to one call.
+        """
+        for each in (key, *more):
+            self.session(each)._forget()
+        return database.delete(self._connection, [key, *more])
 
     def export(self, key: str) -> str:
         """The whole session as JSON Lines, which `import_jsonl` reads."""
-        return "".join(f"{line}\n" for line in transfer.export_log(self._database, key))
+        return "".join(f"{line}\n" for line in transfer.export_log(self._connection, key))
 
     def import_jsonl(self, path: str | os.PathLike[str], key: str | None = None) -> transfer.Imported:
         """Import an OpenClaw or pi session file in one transaction. Doing it again adds only what is new."""
-        return self.import_log(transfer.read_log(Path(path)), key)
-
-    def import_log(
-        self, log: Log, key: str | None = None, progress: Callable[[int], None] | None = None
-    ) -> transfer.Imported:
-        """`import_jsonl` for a log that has been read already."""
-        return transfer.import_log(self._database, log, key or transfer.session_key(log), progress)
+        if is_database(Path(path)):
+            raise InputError("this is a database, not a session file", os.fspath(path))
+        [(_, log)] = sources.logs(Path(path), os.fspath(path), None)
+        return transfer.import_log(self._connection, log, key)

@@ -2,21 +2,21 @@
 
 import hashlib
 import json
+import sqlite3
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
 
-from ..collector import paused_for
-from ..errors import InputError
-from ..plain import plain_size
-from ..values import Json, as_text
-from . import timeline
-from .database import Database, Row
+from ..core.errors import InputError
+from ..core.values import Json, as_text
+from ..sources import store, timeline
+from ..sources.openclaw_log import NEWEST_VERSION, Log, Problem, message_of, summary_of
+from ..sources.sqlite import Connection
+from ..sources.store import Row
+from ..sources.timeline import Timeline
+from .database import insert
 from .intake import encode
-from .logs import NEWEST_VERSION, Log, Problem, json_lines, message_of, summary_of
-from .text import decode, read_bytes
-from .timeline import Timeline
 
 
 @dataclass(frozen=True, slots=True)
@@ -27,21 +27,7 @@ class Imported:
     problems: list[Problem]
 
 
-def parse_log(data: bytes, name: str) -> Log:
-    """A line that was torn inside a character is one more bad line; no byte of a good line is ever replaced."""
-    try:
-        text = decode(data, "surrogateescape")
-    except UnicodeDecodeError:
-        text = decode(data, "replace")  # UTF-16, cut inside its last character
-    with paused_for(len(data)):
-        return Log((line._replace(value=...) if plain_size(line.text) < 0 else line for line in json_lines(text)), name)
-
-
-def read_log(path: Path) -> Log:
-    return parse_log(read_bytes(path, str(path)), str(path))
-
-
-def session_key(log: Log) -> str:
+def _session_key(log: Log) -> str:
     """The log's own id; without one, its name and first entry, since files in different folders share names."""
     if as_text(log.header.get("id")):
         return str(log.header["id"])
@@ -53,45 +39,51 @@ def _fingerprint(text: str) -> str:
     return hashlib.sha1(text.encode(errors="surrogatepass"), usedforsecurity=False).hexdigest()
 
 
-def import_log(database: Database, log: Log, key: str, progress: Callable[[int], None] | None = None) -> Imported:
+def import_log(
+    connection: Connection, log: Log, key: str | None = None, progress: Callable[[int], None] | None = None
+) -> Imported:
     """Store every row once, as it was written, then make the log's active path the session's."""
+    return connection.write(lambda sql: _import(sql, log, key or _session_key(log), progress))
+
+
+def _import(sql: sqlite3.Connection, log: Log, key: str, progress: Callable[[int], None] | None) -> Imported:
     context = dict(log.context())
     format = timeline.LEGACY_FORMAT if log.version < NEWEST_VERSION else "openclaw"
     seen: dict[str, int] = {}
     entry_ids = {}
     added = 0
-    with database.transaction():
-        before = _imported_path(database.rows(key, kind=timeline.PATH)[1])
-        if log.header:
-            database.insert(key, timeline.RECORD, encode(log.header), key="import:header", format=format)
-        for line in log.unreadable:
-            database.insert(
-                key, timeline.RECORD, encode(line.text), key=f"import:{_fingerprint(line.text)}", format="unreadable"
-            )
-        for node in log.nodes:
-            mark = _fingerprint(encode(node.entry))
-            seen[mark] = seen.get(mark, 0) + 1
-            message = context.get(node) or message_of(node)
-            if node.kind == "compaction" and message is None:  # a later branch may make it the latest again
-                message = summary_of(node)
-            inside = message is not None and message is node.entry.get("message")
-            entry_ids[node], new = database.insert(
-                key,
-                timeline.RECORD,
-                node.line.text,
-                key=f"import:{mark}:{seen[mark]}",
-                format=format,
-                model=as_text(message.get("model")) if message else "",
-                messages=None if message is None else timeline.INSIDE if inside else encode(message),
-            )
-            added += new
-            if progress:
-                progress(1)
-        path = [entry_ids[node] for node in context]
-        if added and path != before:
-            grown = path[: len(before)] == before
-            change = {"drop": [] if grown else before, "add": path[len(before) :] if grown else path}
-            database.insert(key, timeline.PATH, encode(change))
+    before = _imported_path(store.rows(sql, key, kind=timeline.PATH)[1])
+    if log.header:
+        insert(sql, key, timeline.RECORD, encode(log.header), key="import:header", format=format)
+    for line in log.unreadable:
+        insert(
+            sql, key, timeline.RECORD, encode(line.text), key=f"import:{_fingerprint(line.text)}", format="unreadable"
+        )
+    for node in log.nodes:
+        mark = _fingerprint(encode(node.entry))
+        seen[mark] = seen.get(mark, 0) + 1
+        message = context.get(node) or message_of(node)
+        if node.kind == "compaction" and message is None:  # a later branch may make it the latest again
+            message = summary_of(node)
+        inside = message is not None and message is node.entry.get("message")
+        entry_ids[node], new = insert(
+            sql,
+            key,
+            timeline.RECORD,
+            node.line.text,
+            key=f"import:{mark}:{seen[mark]}",
+            format=format,
+            model=as_text(message.get("model")) if message else "",
+            messages=None if message is None else timeline.INSIDE if inside else encode(message),
+        )
+        added += new
+        if progress:
+            progress(1)
+    path = [entry_ids[node] for node in context]
+    if added and path != before:
+        grown = path[: len(before)] == before
+        change = {"drop": [] if grown else before, "add": path[len(before) :] if grown else path}
+        insert(sql, key, timeline.PATH, encode(change))
     return Imported(key, added, len(path), log.problems)
 
 
@@ -99,15 +91,17 @@ def _imported_path(rows: list[Row]) -> list[int]:
     path: list[int] = []
     for row in rows:
         change = json.loads(row.data)
-        path = ([] if change["drop"] else path) + change["add"]
+        if change["drop"]:
+            path.clear()
+        path += change["add"]
     return path
 
 
-def export_log(database: Database, key: str) -> Iterator[str]:
+def export_log(connection: Connection, key: str) -> Iterator[str]:
     """The session as the lines of a log that we and OpenClaw read."""
-    rows = database.rows(key)[1]
+    rows = connection.run(lambda sql: store.rows(sql, key))[1]
     if not rows:
-        raise InputError(f"there is no session {key!r}", str(database.path))
+        raise InputError(f"there is no session {key!r}", connection.name)
     legacy = any(row.format == timeline.LEGACY_FORMAT for row in rows)
     yield encode(
         {

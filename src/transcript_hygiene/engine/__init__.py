@@ -1,0 +1,1 @@
+"""One repair, its incremental form, and what a refusal teaches."""

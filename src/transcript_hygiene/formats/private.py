@@ -1,0 +1,61 @@
+"""Takes an application's own fields off messages and blocks before they are read, so no writer can send them."""
+
+from typing import Any, Final
+
+from ..core.changes import rule
+from ..core.model import History
+from ..core.values import Json, is_private
+
+PRIVATE_FIELD: Final = rule(
+    "private-field", "risky", "A message or block has bookkeeping that is not for the provider.", "It is left out."
+)
+
+# The keys that hold a tool's own data or its schema, in which these names mean something else.
+_DATA: Final = frozenset(
+    {"input", "arguments", "args", "json", "response", "structuredContent", "tools", "input_schema", "parameters"}
+)
+# In a result, these hold its blocks or else its data.
+_DATA_OR_BLOCKS: Final = frozenset({"content", "output"})
+_RESULT_ID_KEYS: Final = ("tool_call_id", "tool_use_id", "call_id")
+
+
+def without_private(value: Any) -> Any:
+    """A message, a block or a list of them, with no private field at any level. The same object if it has none."""
+    if isinstance(value, list):
+        items = [without_private(item) for item in value]
+        return value if all(new is old for new, old in zip(items, value, strict=True)) else items
+    if not isinstance(value, dict):
+        return value
+    kept: Json = {}
+    changed = False
+    for key, item in value.items():
+        if is_private(key):
+            changed = True
+        else:
+            kept[key] = item if isinstance(item, str) or _is_data(value, key, item) else without_private(item)
+            changed = changed or kept[key] is not item
+    return kept if changed else value
+
+
+def _is_data(holder: Json, key: str, item: object) -> bool:
+    if key not in _DATA_OR_BLOCKS or not any(name in holder for name in _RESULT_ID_KEYS):
+        return key in _DATA
+    listed = item if isinstance(item, list) else [None]
+    return not any(isinstance(each, dict) and "type" in each for each in listed)
+
+
+def clean_messages(history: History) -> None:
+    cleaned = [without_private(message) for message in history.messages]
+    for index, message in enumerate(history.messages):
+        if cleaned[index] is not message and history.output.on_wire:
+            history.note(PRIVATE_FIELD, f"{history.source.key}.{index}", index)
+    history.messages = cleaned
+
+
+def clean_system_prompt(history: History, keys: tuple[str, ...]) -> None:
+    for key in keys:
+        given = history.envelope.get(key)
+        cleaned = without_private(given)
+        if cleaned is not given:
+            history.envelope = {**history.envelope, key: cleaned}
+            history.note(PRIVATE_FIELD, key)

@@ -1,0 +1,93 @@
+"""What a session keeps in memory between calls. All of it can be rebuilt from the rows."""
+
+from collections import deque
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from ..core.findings import Finding
+from ..core.values import Json
+from ..engine.incremental import Replayer
+from ..engine.plain import MESSAGE_DEPTH, Flattener
+from ..policy import Policy, Target
+from ..sources import store, timeline
+from ..sources.timeline import Timeline
+
+Outcome = TypeVar("Outcome")
+
+_WARM_TARGETS = 4
+_SPARE_CACHES = 4
+
+
+class Outbound:
+    """The active history as plain JSON, and the replays that are warm for it."""
+
+    def __init__(self, stored: list[Json]) -> None:
+        self.stored = stored
+        self.messages: list[Any] = []
+        self.flattener = Flattener(cut_deep=True)
+        self._replayers: list[tuple[object, Replayer]] = []
+
+    @property
+    def mended(self) -> list[Finding]:
+        return self.flattener.findings
+
+    def catch_up(self) -> None:
+        for index in range(len(self.messages), len(self.stored)):
+            self.messages.append(self.flattener.flatten(self.stored[index], f"messages.{index}", MESSAGE_DEPTH))
+
+    def replayer(self, terms: object) -> Replayer:
+        found = next((known for known in self._replayers if known[0] == terms), None) or (terms, Replayer())
+        self._replayers = [found, *[known for known in self._replayers if known is not found]][:_WARM_TARGETS]
+        return found[1]
+
+
+class Cache:
+    def __init__(self) -> None:
+        self.timeline = Timeline()
+        self._outbound = Outbound([])
+        self._taught: tuple[object, Policy] | None = None
+
+    def apply(self, owner: int, rows: list[store.Row]) -> Timeline:
+        if owner != self.timeline.owner:  # the session was deleted, and perhaps begun again
+            self.timeline = Timeline(owner)
+        for row in rows:
+            self.timeline.apply(row)
+        return self.timeline
+
+    def outbound(self) -> Outbound:
+        if self._outbound.stored is not self.timeline.messages:
+            self._outbound = Outbound(self.timeline.messages)
+        self._outbound.catch_up()
+        return self._outbound
+
+    def policy(self, target: Target, base: Policy) -> Policy:
+        taught = self.timeline.lessons.get(timeline.route(target)) if self.timeline.lessons else None
+        if not taught:
+            return base
+        terms = (self.timeline.owner, target, base, len(taught))
+        if self._taught is None or self._taught[0] != terms:
+            self._taught = terms, self.timeline.taught(target, base)
+        return self._taught[1]
+
+
+class Caches:
+    """Lends a cache to one call at a time, and takes it back only if that call ends well.
+
+    So an exception or a fork in the middle of an update costs a cache, but never leaves a wrong one, and no lock is
+    needed: a thread that finds none to borrow builds another.
+    """
+
+    def __init__(self) -> None:
+        self._spare: deque[Cache] = deque(maxlen=_SPARE_CACHES)
+
+    def lend(self, work: Callable[[Cache], Outcome]) -> Outcome:
+        try:
+            cache = self._spare.pop()
+        except IndexError:
+            cache = Cache()
+        outcome = work(cache)
+        self._spare.append(cache)
+        return outcome
+
+    def clear(self) -> None:
+        self._spare.clear()

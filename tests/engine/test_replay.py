@@ -1,0 +1,112 @@
+"""A session's replay equals `repair` of its whole history, and costs only the new messages."""
+
+import json
+
+from histories import CLAUDE, FORMATS, TARGETS, assistant, build, call, conversations, picture, result, user
+from hypothesis import given
+from hypothesis import strategies as st
+
+from transcript_hygiene import Store, Target, repair
+from transcript_hygiene.engine.job import Job
+
+REQUESTS = [
+    None,
+    {},
+    {"system": "Be brief."},
+    {"thinking": {"type": "enabled"}, "tools": [{"name": "look", "parameters": {}}]},
+]
+ODDITIES = [
+    {"stopReason": "aborted"},
+    {"stopReason": "error"},
+    {"stopReason": "length"},
+    {"model": "gpt-5.2"},
+    {"content": "NO_REPLY"},
+    {"model": "", "stopReason": ""},
+]
+
+
+def assert_same_as_repair(session, target, request=None):
+    messages = session.messages()
+    whole = repair(messages if request is None else {**request, "messages": messages}, target, source="openclaw")
+    replayed = session.replay(target, request)
+    assert replayed.request == whole.request
+    assert replayed.changes == whole.changes
+
+
+@given(conversations(size=10), st.sampled_from([*FORMATS, "openclaw", "openclaw"]), st.data())
+def test_replay_equals_repair_after_every_append(conversation, format, data):
+    targets = data.draw(st.lists(st.sampled_from(TARGETS), min_size=1, max_size=2))
+    request = data.draw(st.sampled_from(REQUESTS))
+    with Store(":memory:") as store:
+        session = store.session("s")
+        for message in build(format, conversation):
+            luck = data.draw(st.integers(0, 19))
+            if format == "openclaw" and message["role"] == "assistant" and luck > 14:
+                message |= data.draw(st.sampled_from(ODDITIES))
+            with_context = format == "openclaw" and message["role"] == "user" and luck > 12
+            session.append(message, context="it is noon" if with_context else None, origin=targets[0])
+            if luck == 10:
+                session.compact("earlier", data.draw(st.sampled_from([None, *session.entry_ids()])))
+            assert_same_as_repair(session, targets[luck % len(targets)], request)
+
+
+def test_a_step_reads_only_the_new_messages(monkeypatch):
+    read = []
+    original = Job.read
+    monkeypatch.setattr(
+        Job, "read", lambda job, messages, start=0: read.append(len(messages) - start) or original(job, messages, start)
+    )
+    with Store(":memory:") as store:
+        session = store.session("s")
+        session.append("go")
+        for n in range(40):
+            session.append(build("openclaw", [assistant(call(f"c{n}")), result(f"c{n}", with_image=n % 4 == 0)]))
+            session.replay(CLAUDE)
+    assert max(read) <= 5
+
+
+def test_images_are_scaled_again_when_their_count_crosses_the_limit():
+    shot = {"type": "image", "mimeType": "image/png", "data": picture((2100, 4))}
+    with Store(":memory:") as store:
+        session = store.session("s")
+        session.append("go")
+        for n in range(23):
+            reply, output = build("openclaw", [assistant(call(f"c{n}", "computer")), result(f"c{n}", name="computer")])
+            session.append([reply, {**output, "content": [shot]}])
+            assert_same_as_repair(session, CLAUDE)
+            assert (shot["data"] in json.dumps(session.replay(CLAUDE).request)) == (n < 20)
+
+
+def test_editing_a_replay_changes_neither_the_store_nor_the_next_replay():
+    def scribble(value):
+        for item in list(value.values() if isinstance(value, dict) else value):
+            if isinstance(item, dict | list):
+                scribble(item)
+        value.clear()
+
+    steps = [turn for n in range(4) for turn in (assistant(call(f"c{n}", arguments={"deep": [{}]})), result(f"c{n}"))]
+    with Store(":memory:") as store:
+        session = store.session("s")
+        session.append(build("openclaw", [("system", [("text", "rules")]), user("go"), *steps]))
+        stored = json.dumps(session.messages())
+        for target in TARGETS:
+            first = json.dumps(session.replay(target, REQUESTS[3]).request)
+            scribble(session.replay(target, REQUESTS[3]).request)
+            scribble(session.messages())
+            assert json.dumps(session.replay(target, REQUESTS[3]).request) == first
+        assert json.dumps(session.messages()) == stored
+
+
+def test_what_a_refusal_taught_is_kept_with_the_session(tmp_path):
+    talk = [user("a"), assistant(("think", "hm", "c3RhbGU="), "b"), user("c")]
+    with Store(tmp_path / "s.db") as store:
+        session = store.session("s")
+        session.append(build("openclaw", talk))
+        assert "c3RhbGU=" in json.dumps(session.replay(CLAUDE).request)
+        session.replay(CLAUDE, error="messages.1.content.0: Invalid `signature` in `thinking` block")
+    with Store(tmp_path / "s.db") as store:
+        session = store.session("s")
+        session.append(build("openclaw", [assistant(("think", "hm", "ZnJlc2g="), "d"), user("e")]))
+        sent = json.dumps(session.replay(CLAUDE).request)
+        assert "c3RhbGU=" not in sent and "ZnJlc2g=" in sent
+        assert "c3RhbGU=" in json.dumps(session.replay(Target("vertex", "claude-opus-4-6")).request)
