@@ -49,6 +49,13 @@ letter case and backticks are ignored. To apply the cure, use [`protect`](integr
 
 
 def providers():
+    def cited(source):
+        if not source.startswith("https://"):
+            return source
+        host, *path = source.removeprefix("https://").split("/")
+        label = f"report in {path[0]}/{path[1]}" if host == "github.com" else f"{host}: {path[-1]}"
+        return f"[{label}]({source})"
+
     names = [[f"`{name}`", code(p.aliases), code(p.apis), code(p.claude_apis)] for name, p in PROVIDERS.items()]
     rows = [
         [
@@ -56,6 +63,7 @@ def providers():
             code(row.providers) or "any",
             row.title if row.models else "any",
             code(f"{name}={shown(value)}" for name, value in row.fields.items()),
+            "; ".join(map(cited, row.sources)),
         ]
         for row in TABLE
     ]
@@ -72,7 +80,11 @@ before GPT-5 usually use `openai-chat`, and Codex and Pro models only `openai-re
 Every row that matches a target is laid over the [defaults](policy.md), from the top down. A model whose id has
 a known family and no known version counts as the newest of that family. `hygiene policy TARGET` prints the result.
 
-{table(["format", "provider", "models", "sets"], rows)}"""
+The last column gives the evidence for each row: a vendor's documentation or code, a user's report, or requests
+recorded with the provider's answer. OpenClaw is the source of the settings that act only under `tidy`. What no source
+shows is marked "inferred".
+
+{table(["format", "provider", "models", "sets", "sources"], rows)}"""
 
 
 def policy():
