@@ -220,7 +220,7 @@ TABLE = [
     row("o1-mini", CHAT, "openai azure", named("^o1-mini"), system_position="nowhere",
         sources=[PYDANTIC_AI_REQUESTS]),
     row("Any model", RESPONSES, "openai azure codex",
-        checks_items=True, async_calls=True, id_max_length=64, plain_tool_names=True, strict_schema=True,
+        checks_items=True, async_calls=True, id_max_length=64, plain_tool_names=True,
         append_only_runtime_context=True, refuses_trailing_reasoning=True, assistant_media=False,
         sources=[OPENCLAW_POLICIES, "https://developers.openai.com/api/docs/guides/async-tool-calling",
                  "openai/openai-python, src/openai/types/responses", github("openai/codex/issues/33176"),
@@ -229,7 +229,7 @@ TABLE = [
         sources=[github("vercel/ai/issues/7543"), github("zyycn/codex-proxy-rs/pull/172")]),
 
     # Mistral.
-    row("Mistral", "", "", family("mistral"), **TIDY_IDS, tool_call_id_mode="strict9",
+    row("Mistral", "", "", family("mistral"), sanitize_mode="full", tool_call_id_mode="strict9",
         sources=[OPENCLAW_DOCS]),
     row("Mistral", CHAT, "", family("mistral"), id_charset="nine", refuses_user_after_tool=True,
         sources=[MISTRAL_VALIDATOR, MISTRAL_TEMPLATE, github("NousResearch/hermes-agent/issues/20154")]),
