@@ -10,11 +10,23 @@ from setuptools.errors import BaseError, CCompilerError
 
 PACKAGE = Path("src/transcript_hygiene")
 HOT = [
-    "core/values.py", "core/findings.py", "core/model.py", "rules/*.py", "formats/**/*.py", "engine/plain.py",
-    "engine/job.py", "engine/incremental.py", "engine/copier.py",
-]  # fmt: skip
-# Small or cold, or declarations that plain Python must be able to extend.
-COLD = {"__init__.py", "pictures.py"}
+    "core/*.py",
+    "rules/*.py",
+    "formats/**/*.py",
+    "engine/*.py",
+]
+# Declarations, and code that is too seldom run to gain.
+COLD = {
+    "__init__.py",
+    "changes.py",
+    "dialect.py",
+    "errors.py",
+    "format.py",
+    "hooks.py",
+    "pictures.py",
+    "refusals.py",
+    "rule.py",
+}
 
 
 class BuildIfPossible(build_ext):

@@ -5,8 +5,8 @@ import inspect
 import re
 from pathlib import Path
 
-from transcript_hygiene import Policy
-from transcript_hygiene.core.changes import RULES
+from transcript_hygiene.core.rule import LESSONS, RULES
+from transcript_hygiene.policy.fields import Demands, Housekeeping, Learnt
 from transcript_hygiene.policy.providers import PROVIDERS
 from transcript_hygiene.policy.table import TABLE
 
@@ -27,25 +27,52 @@ def shown(value):
     return repr(sorted(value) if isinstance(value, frozenset) else value)
 
 
+def settings(fields):
+    return code(f"{name}={shown(value)}" for name, value in fields.items())
+
+
+def taught(refusal):
+    parts = [
+        code(lesson.name for lesson in refusal.teaches),
+        "which signatures or ids to leave out" * bool(refusal.blames),
+    ]
+    return "; ".join(filter(None, parts))
+
+
 def rules():
     rows = [[f"`{id}`", rule.level, rule.fault, rule.cure] for id, rule in sorted(RULES.items())]
     return f"""# Rules
 
 Each `Change` names one of these. The level is the rule's own: where the target does not demand the cure, and only
-`tidy` asks for it, the change has the level `tidy`. `hygiene explain RULE` prints the same.
+`tidy` asks for it, the change has the level `tidy`. `hygiene explain RULE` adds an example.
 
 {table(["rule", "level", "fault", "cure"], rows)}"""
 
 
 def errors():
-    rows = [[f"`` {words} ``", f"`{id}`", rule.cure] for id, rule in sorted(RULES.items()) for words in rule.errors]
+    rows = [
+        [f"`` {words} ``", f"`{id}`", rule.cure, taught(refusal)]
+        for id, rule in sorted(RULES.items())
+        for refusal in rule.refusals
+        for words in refusal.patterns
+    ]
+    lessons = [
+        [f"`{name}`", f"adds the named key to `{each.collects}`" if each.collects else settings(each.demands)]
+        for name, each in sorted(LESSONS.items())
+    ]
     return f"""# From error message to cure
 
 `hygiene explain "<pasted error>"` looks an error up in this table. The first column is a regular expression;
 letter case and backticks are ignored. To apply the cure, use [`protect`](integrations.md), or pass the error to
 `repair(history, target, error=error)` or `session.replay(target, error=error)`.
 
-{table(["the provider says", "rule", "cure"], rows)}"""
+{table(["the provider says", "rule", "cure", "teaches"], rows)}
+
+## Lessons
+
+A lesson sets each of its [policy fields](policy.md) only where that makes the policy stricter.
+
+{table(["lesson", "sets"], lessons)}"""
 
 
 def providers():
@@ -62,7 +89,7 @@ def providers():
             code(row.apis) or "any",
             code(row.providers) or "any",
             row.title if row.models else "any",
-            code(f"{name}={shown(value)}" for name, value in row.fields.items()),
+            settings(row.fields),
             "; ".join(map(cited, row.sources)),
         ]
         for row in TABLE
@@ -87,15 +114,29 @@ shows is marked "inferred".
 {table(["format", "provider", "models", "sets", "sources"], rows)}"""
 
 
+def fields(group):
+    meanings = {name: words for words, name in re.findall(r"# (.+)\n    (\w+):", inspect.getsource(group))}
+    rows = [[f"`{f.name}`", f"`{shown(f.default)}`", meanings[f.name]] for f in dataclasses.fields(group)]
+    return f"{group.__doc__}\n\n{table(['field', 'default', 'meaning'], rows)}"
+
+
 def policy():
-    meanings = {name: words for words, name in re.findall(r"# (.+)\n    (\w+):", inspect.getsource(Policy))}
-    rows = [[f"`{f.name}`", f"`{shown(f.default)}`", meanings[f.name]] for f in dataclasses.fields(Policy)]
     return f"""# Policy fields
 
-`policy_for(target).replace(...)` makes a policy to pass as `policy=`. OpenClaw's `TranscriptPolicy` fields are
-here under Python names.
+`policy_for(target).replace(...)` makes a policy to pass as `policy=`. An unknown field or a wrong value raises
+`PolicyError`.
 
-{table(["field", "default", "meaning"], rows)}"""
+## The host's demands
+
+{fields(Demands)}
+
+## House-keeping
+
+{fields(Housekeeping)}
+
+## What was learnt
+
+{fields(Learnt)}"""
 
 
 def pages():

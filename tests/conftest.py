@@ -20,6 +20,8 @@ os.environ.update(
     PYDANTIC_AI_NO_BANNER="1",
 )
 
+pytest.register_assert_rewrite("audit", "checks")
+
 common = {"deadline": None, "database": None, "suppress_health_check": list(HealthCheck)}
 settings.register_profile("quick", max_examples=250, derandomize=True, **common)
 settings.register_profile("long", max_examples=10_000, **common)

@@ -226,7 +226,8 @@ def conversations(draw, damaged=True, size=7):
         ]
         blocks += [text()] if draw(st.booleans()) or not (calls or sometimes()) else []
         blocks += calls + [text()] * sometimes()
-        turns.append(("assistant", blocks))
+        streamed = len(blocks) > 1 and not calls and sometimes(7)  # stored as a message for each block
+        turns += [("assistant", [block]) for block in blocks] if streamed else [("assistant", blocks)]
         results = [
             ("result", c[1], c[2], f"output{next(count)}x", not draw(st.integers(0, 5) if damaged else st.just(1)))
             for c in calls

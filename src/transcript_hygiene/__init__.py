@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from .api import Repaired, check, repair
 from .core.changes import Change
-from .core.errors import HygieneError, InputError, StoreError, TargetError, UnrepairableError
+from .core.errors import HygieneError, InputError, PolicyError, StoreError, TargetError, UnrepairableError
 from .engine.refusals import explain
 from .policy import Policy, Target, policy_for
 
@@ -17,8 +17,8 @@ if TYPE_CHECKING:
 
 __version__ = "0.1.0"
 __all__ = [
-    "Change", "HygieneError", "InputError", "Policy", "Repaired", "Session", "Store", "StoreError", "Target",
-    "TargetError", "UnrepairableError", "check", "explain", "load", "policy_for", "protect", "repair",
+    "Change", "HygieneError", "InputError", "Policy", "PolicyError", "Repaired", "Session", "Store", "StoreError",
+    "Target", "TargetError", "UnrepairableError", "check", "explain", "load", "policy_for", "protect", "repair",
 ]  # fmt: skip
 
 # Loaded on first use, so that a program that only repairs does not pay for SQLite or logging.

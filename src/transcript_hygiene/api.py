@@ -8,14 +8,15 @@ from typing import Any
 from .core.changes import Change
 from .core.errors import HygieneError, InputError, UnrepairableError
 from .core.findings import Finding, changes_of
-from .core.model import History, Origin
+from .core.history import History
+from .core.model import Origin
 from .core.values import Json, as_list, as_text
 from .engine import refusals
 from .engine.job import Job
 from .engine.plain import MESSAGE_DEPTH, Flattener, Survey
 from .formats import FORMATS, format_named
-from .formats.base import Format
 from .formats.detect import detect
+from .formats.format import Format
 from .policy import Policy, Target, policy_for
 from .policy.resolve import served_apis, settle
 
@@ -46,7 +47,7 @@ class Repaired:
     @property
     def sdk_arguments(self) -> Json:
         """`request` with the model, arranged as keywords for the vendor's SDK."""
-        return format_named(self.target.api or "").sdk_arguments(self.request, self.target.model)
+        return format_named(self.target.api or "").arguments_for_sdk(self.request, self.target.model)
 
 
 class LoadedMessages(list[Any]):
@@ -80,7 +81,7 @@ def repair(
     given = Input(history)
     job, messages = given.plan(Target.of(target), source, origin, to, tidy, policy)
     if error is not None:
-        job.policy = refusals.learn(job.policy, error, job, job.run(messages, given.size))
+        job.policy = refusals.learn(job.policy, error, job.run(messages, given.size))
     done = job.run(messages, given.size)
     findings = given.findings + done.findings
     if findings or done.converting or given.original is None:

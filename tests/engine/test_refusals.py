@@ -6,6 +6,7 @@ import pytest
 from histories import CLAUDE, assistant, build, call, result, user
 
 from transcript_hygiene import Policy, Target, explain, repair
+from transcript_hygiene.core.rule import LESSONS
 from transcript_hygiene.engine import refusals
 
 ERRORS = {
@@ -175,9 +176,55 @@ def test_other_errors_are_not_ours(error):
     assert explain(error) == []
 
 
-def test_every_lesson_names_real_fields():
-    for lesson, fields in refusals.LESSONS.items():
-        assert refusals.teach(Policy(), [lesson]).differences().items() >= Policy(**fields).differences().items()
+@pytest.mark.parametrize("name", LESSONS)
+def test_a_lesson_changes_the_default_policy_and_is_never_undone(name):
+    lesson = f"{name}:mood" if LESSONS[name].collects else name
+    taught = refusals.teach(Policy(), [lesson])
+    assert taught.replace(lessons=()) != Policy()
+    for other in LESSONS:
+        both = refusals.teach(taught, [f"{other}:x"])
+        again = refusals.teach(both.replace(lessons=()), [lesson])
+        assert again.replace(lessons=()) == both.replace(lessons=())
+
+
+@pytest.mark.parametrize(
+    ("present", "lesson"),
+    [
+        ({"image_max_side": 1000, "image_max_bytes": 10}, "image-too-big"),
+        ({"id_charset": "nine", "id_max_length": 9}, "call-id-invalid"),
+        ({"system_position": "nowhere"}, "system-position"),
+        ({"system_role": "system"}, "system-as-developer"),
+        ({"refused_media": {"image", "video"}}, "no-images"),
+        ({"part_types": set()}, "text-only"),
+    ],
+)
+def test_a_lesson_leaves_a_stricter_demand_alone(present, lesson):
+    assert refusals.teach(Policy(**present), [lesson]) == Policy(**present, lessons=[lesson])
+
+
+@pytest.mark.parametrize(
+    ("error", "demands"),
+    [
+        ("Jinja Exception: System role not supported", {"system_position": "nowhere", "alternation": "strict"}),
+        ("IMAGE INPUT IS NOT ENABLED", {"refused_media": {"image"}}),
+        ("doesn't support the document content block", {"refused_media": {"document"}}),
+        ("Tool call id must be a-z, A-Z, 0-9, with a length of 9", {"id_charset": "nine"}),
+        ('{"type":"extra_forbidden","loc":["body","messages",1,"assistant","mood"]}', {"refused_fields": {"mood"}}),
+        ("property 'content' is unsupported", {"refused_fields": set()}),
+    ],
+)
+def test_what_a_refusal_teaches(error, demands):
+    policy = repair([{"role": "user", "content": "a"}], Target("acme", "m", "openai-chat"), error=error).policy
+    assert {field: getattr(policy, field) for field in demands} == demands
+
+
+def test_reasoning_that_a_host_demands_is_not_tidied_away_and_none_is_added_once_it_refuses():
+    history = build("openai-chat", [user("a"), assistant(("think", "hm", ""), call("c")), result("c"), user("b")])
+    acme = Target("acme", "m", "openai-chat")
+    fixed = repair(history, acme, tidy=True, error="reasoning_content is missing in assistant tool call message")
+    assert fixed.messages[1]["reasoning_content"] == "hm"
+    fixed = repair(history, acme, policy=fixed.policy, error="property 'reasoning_content' is unsupported")
+    assert "reasoning" not in json.dumps(fixed.request)
 
 
 def kept(history, target, error, words):
@@ -223,6 +270,12 @@ def test_a_host_that_refuses_a_key():
         kept(history, Target("acme", "m", "openai-chat"), "'messages.0': property 'mood' is unsupported", ["mood"])
         == []
     )
+
+
+def test_a_refused_key_goes_from_a_tool_message_too():
+    history = build("openai-chat", [user("a"), assistant(call("c")), result("c")])
+    history[2]["mood"] = "fine"
+    assert kept(history, Target("acme", "m", "openai-chat"), "property 'mood' is unsupported", ["mood"]) == []
 
 
 def test_the_memory_of_signatures_is_bounded():

@@ -2,12 +2,13 @@
 
 import json
 
+import pytest
+from checks import assert_same_as_repair
 from histories import CLAUDE, FORMATS, TARGETS, assistant, build, call, conversations, picture, result, user
 from hypothesis import given
 from hypothesis import strategies as st
 
-from transcript_hygiene import Store, Target, repair
-from transcript_hygiene.engine.job import Job
+from transcript_hygiene import InputError, Store, Target, policy_for
 
 REQUESTS = [
     None,
@@ -23,14 +24,6 @@ ODDITIES = [
     {"content": "NO_REPLY"},
     {"model": "", "stopReason": ""},
 ]
-
-
-def assert_same_as_repair(session, target, request=None):
-    messages = session.messages()
-    whole = repair(messages if request is None else {**request, "messages": messages}, target, source="openclaw")
-    replayed = session.replay(target, request)
-    assert replayed.request == whole.request
-    assert replayed.changes == whole.changes
 
 
 @given(conversations(size=10), st.sampled_from([*FORMATS, "openclaw", "openclaw"]), st.data())
@@ -50,19 +43,57 @@ def test_replay_equals_repair_after_every_append(conversation, format, data):
             assert_same_as_repair(session, targets[luck % len(targets)], request)
 
 
-def test_a_step_reads_only_the_new_messages(monkeypatch):
-    read = []
-    original = Job.read
-    monkeypatch.setattr(
-        Job, "read", lambda job, messages, start=0: read.append(len(messages) - start) or original(job, messages, start)
-    )
+def spoil_all_but_the_last(session, count):
+    """Make the messages in its cache unreadable, so that a replay that goes back to them raises."""
+    [cache] = session._caches._spare
+    messages = cache.outbound().messages
+    messages[1:-count] = [7] * len(messages[1:-count])
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=str)
+def test_a_step_reads_only_the_new_messages(target):
+    """If a new step fails this, give it a narrower reach."""
     with Store(":memory:") as store:
         session = store.session("s")
         session.append("go")
-        for n in range(40):
-            session.append(build("openclaw", [assistant(call(f"c{n}")), result(f"c{n}", with_image=n % 4 == 0)]))
+        for n in range(24):
+            if n == 12:
+                session.compact("so far", session.entry_ids()[-8])
+            loop = [assistant(("think", "hm", "c2ln"), call(f"c{n % 5}")), result(f"c{n % 5}", with_image=n % 4 == 0)]
+            for message in build("openclaw", [*loop, assistant("done")]):
+                session.append(message | ({"model": target.model} if "model" in message else {}))
+            session.append("more", context="it is noon")
+            assert_same_as_repair(session, target)
+            if n in (11, 23):
+                spoil_all_but_the_last(session, 10)
+                session.append(build("openclaw", [assistant("yes"), user("and?")]))
+                assert_same_as_repair(session, target)
+                session._forget()
+
+
+def test_that_check_can_fail():
+    with Store(":memory:") as store:
+        session = store.session("s")
+        session.append(build("openclaw", [user("a"), assistant(call("c")), *[user("b"), assistant("c")] * 9]))
+        session.replay(CLAUDE)
+        spoil_all_but_the_last(session, 10)
+        session.append(build("openclaw", [result("c")]))  # a late result sends the replay back
+        with pytest.raises(InputError):
             session.replay(CLAUDE)
-    assert max(read) <= 5
+
+
+@pytest.mark.parametrize("limit", [1, 3])
+def test_the_oldest_images_make_room_and_document_names_stay_unique(limit):
+    target = "bedrock/us.anthropic.claude-opus-4-6-v1"
+    policy = policy_for(target).replace(max_images=limit)
+    pdf = {"type": "media", "kind": "document", "mimeType": "application/pdf", "name": "a", "data": "JVBERi0="}
+    with Store(":memory:") as store:
+        session = store.session("s")
+        for n in range(12):
+            [prompt, reply] = build("openclaw", [("user", [("text", "see"), *[("image",)] * (n % 3)]), assistant("ok")])
+            for message in ({**prompt, "content": [*prompt["content"], pdf]}, reply):
+                session.append(message)
+                assert_same_as_repair(session, target, policy=policy)
 
 
 def test_images_are_scaled_again_when_their_count_crosses_the_limit():

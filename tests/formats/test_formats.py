@@ -210,3 +210,35 @@ def test_importing_loads_no_image_library_sdk_or_cli():
     loaded = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, check=True).stdout.split()
     assert "transcript_hygiene" in loaded
     assert {"pyvips", "PIL", "click", "anthropic", "openai", "httpx2", "sqlite3", "zstandard"}.isdisjoint(loaded)
+
+
+def test_a_signature_is_read_whatever_other_keys_its_block_lacks():
+    signed = {"id": "c", "function": {"name": "f"}, "extra_content": {"google": {"thought_signature": "UkVBTA=="}}}
+    chat = [{"role": "user", "content": "a"}, {"role": "assistant", "tool_calls": [signed]}]
+    assert "UkVBTA==" in str(repair(chat, Target("google", "gemini-3-pro", "openai-chat")).request)
+    block = {"type": "toolCall", "id": "c", "name": "f", "thoughtSignature": "UkVBTA=="}
+    native = [
+        chat[0],
+        {"role": "assistant", "model": "gemini-3-pro", "content": [block]},
+        *build("openclaw", [result("c")]),
+    ]
+    assert "UkVBTA==" in str(repair(native, "google/gemini-3-pro").request)
+
+
+def test_a_whole_response_in_a_list_goes_out_as_its_message():
+    reply = {
+        "type": "message",
+        "id": "m",
+        "role": "assistant",
+        "model": "claude",
+        "content": [{"type": "text", "text": "b"}],
+    }
+    history = [
+        {"role": "user", "content": "a"},
+        {**reply, "usage": {"input_tokens": 1}},
+        {"role": "user", "content": "c"},
+    ]
+    assert repair(history, "anthropic/claude-opus-4-6").messages[1] == {
+        "role": "assistant",
+        "content": reply["content"],
+    }

@@ -1,14 +1,17 @@
 """Resolution, the effect of each of the specification's fields, and plugins."""
 
-import contextlib
 import os
 import subprocess
 import sys
 
 import pytest
+from checks import plugged
 from histories import CLAUDE, assistant, build, call, result, user
 
-from transcript_hygiene import Policy, Target, UnrepairableError, plugins, policy_for, repair
+from transcript_hygiene import Policy, PolicyError, Target, UnrepairableError, plugins, policy_for, repair
+from transcript_hygiene.core.rule import RULES
+from transcript_hygiene.policy import resolve
+from transcript_hygiene.policy.table import row
 from transcript_hygiene.sessions.intake import carrier
 
 
@@ -80,20 +83,39 @@ def test_each_field_of_the_specification_has_an_effect(given, change):
     assert off.messages != on.messages
 
 
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"prefill": "refuse"},
+        {"max_images": "7"},
+        {"max_images": -1},
+        {"results_first": "no"},
+        {"refused_fields": "mood"},
+        {"refused_media": {"images"}},
+    ],
+    ids=str,
+)
+def test_a_wrong_value_is_refused(fields):
+    for make in (Policy, policy_for(CLAUDE).replace):
+        with pytest.raises(PolicyError, match=f"^{next(iter(fields))}: "):
+            make(**fields)
+
+
+def test_any_collection_will_do_for_a_set():
+    for names in (["a"], ("a",), {"a"}, {"a": 1}.keys()):
+        assert Policy(allowed_tool_names=names) == Policy(allowed_tool_names=frozenset("a"))
+
+
+def test_a_row_that_names_an_unknown_format_is_refused(monkeypatch):
+    monkeypatch.setattr(resolve, "TABLE", [row("Typo", "openai-chatt", sources=["a test"])])
+    with pytest.raises(ValueError, match="'Typo' names the unknown format 'openai-chatt'"):
+        resolve.check_formats()
+
+
 def test_the_responses_invariant_names_the_message():
     unrepaired = policy_for("openai/gpt-5.2").replace(repair_tool_use_result_pairing=False)
     with pytest.raises(UnrepairableError, match=r"^input\.1: "):
         repair(build("openai-responses", [user("a"), assistant(call("c"))]), "openai/gpt-5.2", policy=unrepaired)
-
-
-@contextlib.contextmanager
-def plugged(**hooks):
-    plugin = type("Plugin", (), {name: staticmethod(plugins.hookimpl(hook)) for name, hook in hooks.items()})
-    plugins.register(plugin)
-    try:
-        yield
-    finally:
-        plugins.unregister(plugin)
 
 
 LOOP = build("anthropic", [user("a"), assistant(call("c")), result("c", "secret")])
@@ -116,6 +138,42 @@ def test_a_plugin_edits_the_history_and_its_note_is_a_change():
         fixed = repair(LOOP, CLAUDE)
     assert "secret" not in str(fixed.request) and "secret" in str(LOOP)
     assert [(change.rule, change.message) for change in fixed.changes] == [("plugin", "Redacted a result.")]
+
+
+def edit_in_place(history):
+    history.turns[1].blocks[0].arguments["for"] = "EDITED"
+
+
+PLUGIN_EDITS = {
+    "a field": lambda history: setattr(history.turns[0].blocks[0], "text", "EDITED"),
+    "inside a result": lambda history: setattr(history.turns[2].blocks[0].content[0], "text", "EDITED"),
+    "arguments in place": edit_in_place,
+    "a new block": lambda history: history.turns[0].blocks.append(plugins.Text("EDITED")),
+    "a new turn": lambda history: history.turns.append(plugins.Turn("user", [plugins.Text("EDITED")])),
+}
+
+
+@pytest.mark.parametrize("sentence", ["Edited.", None])
+@pytest.mark.parametrize("target", [CLAUDE, "google/gemini-2.5-flash"])
+@pytest.mark.parametrize("edit", PLUGIN_EDITS.values(), ids=PLUGIN_EDITS)
+def test_a_plugins_edit_is_written_and_reported_with_or_without_its_sentence(edit, target, sentence):
+    with plugged(sanitize_history=lambda history: edit(history) or sentence):
+        fixed = repair(LOOP, target)
+    assert "EDITED" in str(fixed.request) and "EDITED" not in str(LOOP)
+    assert [change.message for change in fixed.changes] == [sentence or RULES["plugin"].message]
+
+
+def test_what_changes_nothing_is_not_reported_and_each_plugin_answers_for_itself():
+    def unsendable(history):
+        history.turns[2].blocks[0].name = "Messages has no place for this"
+        return "Renamed."
+
+    with plugged(sanitize_history=unsendable), plugged(sanitize_history=lambda: "Did nothing."):
+        assert repair(LOOP, CLAUDE).changes == []
+        with plugged(sanitize_history=PLUGIN_EDITS["a field"]):
+            fixed = repair(LOOP, CLAUDE)
+    assert [change.message for change in fixed.changes] == [RULES["plugin"].message]
+    assert fixed.messages[1] is LOOP[1]
 
 
 def test_a_plugin_takes_over_the_order_of_turns():

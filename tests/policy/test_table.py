@@ -346,7 +346,7 @@ def test_with_pairing_off_only_responses_reports_an_unanswered_call():
     [
         ("groq grok", {}, "'Typo' names the unknown provider 'grok'"),
         ("x-ai", {}, "unknown provider 'x-ai'"),  # rows are matched after aliases are resolved
-        ("groq", {"id_max_len": 9}, "'Typo' sets 'id_max_len', which is not a field"),
+        ("groq", {"id_max_len": 9}, "id_max_len: Policy has no such field"),
         ("groq", {"sources": []}, "needs a list of sources"),
         ("groq", {"sources": [""]}, "needs a list of sources"),
         ("groq", {"sources": LINK}, "needs a list of sources"),

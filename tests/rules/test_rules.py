@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from histories import CLAUDE, FORMATS, assistant, body, build, call, result, user
+from histories import CLAUDE, FORMATS, TARGETS, assistant, body, build, call, result, user
 
 from transcript_hygiene import HygieneError, Target, UnrepairableError, check, policy_for, repair
 from transcript_hygiene.rules.matching import STAND_IN
@@ -410,3 +410,17 @@ def test_nulls_and_an_empty_history():
     assert rules([]) == ["no-messages"]
     with pytest.raises(UnrepairableError):
         repair([], CLAUDE)
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=str)
+def test_a_blank_prompt_is_sent_the_same_once_it_has_been_answered(target):
+    talk = build(target.api, [user("a"), assistant("b"), user(" "), assistant("c"), user("d")])
+    first, second = (repair(talk[:n], target, source=target.api, tidy=True).messages for n in (3, 5))
+    assert second[:3] == first and len(second) == 5
+
+
+@pytest.mark.parametrize("tidy", [False, True])
+def test_text_that_finishes_a_reply_is_not_stripped_from_its_thinking(tidy):
+    history = build("anthropic", [user("a"), assistant(("think", "hm", "c2ln")), assistant("the answer")])
+    sent = repair(history, "anthropic/claude-fable-5-1", tidy=tidy).request
+    assert "the answer" in str(sent) and check(sent, "anthropic/claude-fable-5-1") == []

@@ -14,14 +14,15 @@ import msgspec
 
 from .. import __version__, sources
 from .. import api as library
-from ..core.changes import RULES, Change
+from ..core.changes import Change
+from ..core.dialect import wire_formats
 from ..core.errors import HygieneError, InputError
+from ..core.rule import RULES
 from ..core.values import to_base64
 from ..engine import refusals
-from ..formats import FORMATS
+from ..formats import FORMATS, NATIVE
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import served_apis, settle
-from ..policy.target import APIS
 from ..sessions import database, transfer
 from ..sources import databases
 from ..sources.openclaw_log import Log
@@ -90,7 +91,9 @@ def _options(*options: Callable[..., Any]) -> Callable[[Callable[..., None]], Ca
 
 _TARGET_HELP = "PROVIDER/MODEL, or PROVIDER to take the model from the body."
 _api = click.option(
-    "--api", type=click.Choice(APIS, case_sensitive=False), help="The wire format; needed for an unknown provider."
+    "--api",
+    type=click.Choice(wire_formats(), case_sensitive=False),
+    help="The wire format; needed for an unknown provider.",
 )
 _as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 _session = click.option("--session", metavar="KEY", help="The session to use, in a database.")
@@ -196,7 +199,7 @@ def repair(
     Example:
       hygiene repair session.jsonl --target google/gemini-3-pro-preview -o request.json
     """
-    wanted = _target(target, keywords["to"] if keywords["to"] in APIS else api)
+    wanted = _target(target, keywords["to"] if keywords["to"] in wire_formats() else api)
     if output == "-":
         output = None
     refuse_overwriting(file, output)
@@ -293,7 +296,7 @@ def show(file: str, target: str | None, api: str | None, source: str | None, ses
         with _within(each):
             format = source or each.format
             job, messages = library.Input(each.history).plan(
-                wanted or Target("openai"), format, None, "openclaw", False, Policy()
+                wanted or Target("openai"), format, None, NATIVE.name, False, Policy()
             )
             tidy = not job.source.on_wire
             changes = (

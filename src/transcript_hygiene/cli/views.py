@@ -3,12 +3,14 @@
 import json
 from collections import defaultdict
 from collections.abc import Iterator
+from textwrap import indent
 
-from ..core.changes import Change, Rule
+from ..core.changes import Change
+from ..core.rule import Rule
 from ..core.values import Json, as_dict, as_text, dicts
 from ..engine.job import Job
-from ..formats.base import joined_text
-from ..formats.openclaw import rendered
+from ..formats.openclaw.read import rendered
+from ..formats.writing import joined_text
 from ..sessions import display
 from ..sources.source import Source, message_index
 from .terminal import LEVEL_COLOURS, one_line, plural, safe, styled
@@ -33,7 +35,21 @@ def findings(source: Source, changes: list[Change]) -> Iterator[str]:
 
 
 def rule_text(rule: Rule) -> str:
-    return f"{styled(rule.id, bold=True)} ({_level(rule.level)})\n  Cause: {rule.fault}\n  Cure:  {rule.cure}"
+    example = rule.example
+    terms = [f"{name}={value!r}" for name, value in example.options.items()]
+    terms += [f"the policy's {name}={value!r}" for name, value in example.policy.items()]
+    lines = [
+        f"{styled(rule.id, bold=True)} ({_level(rule.level)})",
+        f"  Cause: {rule.fault}",
+        f"  Cure:  {rule.cure}",
+        f"  Example, for {example.target}" + (f" with {' and '.join(terms)}" if terms else ""),
+        *([f"  {example.plugin.__doc__}"] if example.plugin else []),
+        "  Before:",
+        indent(example.before, "    "),
+        "  After:",
+        indent(example.after or "UnrepairableError", "    "),
+    ]
+    return "\n".join(lines)
 
 
 def as_openclaw(job: Job, messages: list[Json]) -> list[tuple[int, Json]]:

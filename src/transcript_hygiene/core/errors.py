@@ -23,6 +23,10 @@ class TargetError(HygieneError):
     """The provider, API or format is not known."""
 
 
+class PolicyError(HygieneError, ValueError):
+    """A policy was given a field that it does not have, or a value that the field does not take."""
+
+
 class UnrepairableError(HygieneError):
     """The history was read, but no request that the target accepts can be made from it."""
 

@@ -4,7 +4,8 @@ from typing import Final, final
 
 from mypy_extensions import mypyc_attr
 
-from .changes import Change, Rule
+from .changes import Change
+from .rule import Rule
 
 # Changes are listed by position: these three, and then by the index of their message.
 DECODING: Final = -3
@@ -23,10 +24,13 @@ class Finding:
         self.index = -1
         self.field = ""
         self.slot = -1
-        self.rest = ""
+        self.part = -1  # its place inside a result, whose blocks are under `part_field`
+        self.part_field = ""
 
     def change(self) -> Change:
-        where = path(self.key, self.index, self.field, self.slot) + self.rest
+        where = path(self.key, self.index, self.field, self.slot)
+        if self.part >= 0:
+            where = f"{where}.{self.part_field}.{self.part}"
         return Change(self.rule.id, self.rule.level if self.needed else "tidy", where, self.rule.message)
 
 

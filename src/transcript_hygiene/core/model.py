@@ -1,15 +1,15 @@
-"""The neutral history that every format is read into and every rule works on.
+"""The turns and blocks that every format is read into and every rule works on.
 
-Each node keeps the input it came from. `History.report` is the only way to mark a node as edited, and writers
-emit unmarked nodes as they came, so an edit cannot reach the output without a `Change`.
+Each node keeps the input it came from, and writers emit a node that is not `edited` as it came. Readers fill in the
+fields. After that, all that can reach the output is changed through the methods of `History`, which alone touch the
+fields that start with an underscore.
 """
 
 from typing import Any, Final, NamedTuple, final
 
 from mypy_extensions import mypyc_attr
 
-from .changes import Rule
-from .findings import ENVELOPE, Finding, path
+from .findings import Finding
 from .values import Json, to_json
 
 USER: Final = "user"
@@ -18,30 +18,53 @@ SYSTEM: Final = "system"
 TOOL: Final = "tool"  # a turn of results, whatever role carries them on the wire
 
 # Kinds of user turn that no person typed.
-CARRIER: Final = "carrier"
-ROUTED: Final = "routed"
-NOTE: Final = "note"
+CARRIER: Final = "carrier"  # runtime context
+NOTE: Final = "note"  # a summary, a shell run, or a message of the application's
 
 
 # Nodes never point back at their holders. `acyclic` keeps the garbage collector off them in a compiled build.
 @mypyc_attr(acyclic=True)
-class Block:
+class Node:
     raw: Any = None  # the input this was read from; None if a rule made it
     index: int = -1  # its message in the input
-    field: str = ""  # the key of that message which holds it
+    _change: Finding | None = None
+    _dropped: bool = False
+    _pending: bool = False  # it is about to move, or something is about to be put beside or into it
+
+    @property
+    def change(self) -> Finding | None:
+        """A change that edited it or anything in it. Give it to an edit that only follows from that one."""
+        return self._change
+
+    @property
+    def edited(self) -> bool:
+        return self.change is not None
+
+    @property
+    def dropped(self) -> bool:
+        return self._dropped
+
+
+@mypyc_attr(acyclic=True)
+class Block(Node):
+    field: str = ""  # the key of its message that holds it
     slot: int = -1  # its place in that list
-    edited: bool = False
-    dropped: bool = False
+    part: int = -1  # inside a result, its place there; `field` and `slot` are then the result's
     signature: str = ""
     item_id: str = ""
-    marker: Any = None  # a cache point that follows it as a block of its own
+    cache_point: Any = None  # a cache marker that follows it as a block of its own
     native: Json | None = None  # {format: fields} that only that format can send back
 
     def at(self, raw: Any, index: int, field: str = "", slot: int = -1) -> "Block":
+        """For readers: say where it came from. That is also the place of a change made while it was read."""
         self.raw = raw
         self.index = index
         self.field = field
         self.slot = slot
+        change = self._change
+        if change is not None and change.index < 0:
+            change.position = change.index = index
+            change.field, change.slot = field, slot
         return self
 
 
@@ -94,12 +117,31 @@ class Result(Block):
     is_error: bool = False
     stand_in: bool = False  # flagged as made up; the known texts count as well
     interim: bool = False  # more results may follow for its call
-    free: bool = False  # valid where it stands, without a call just before it
-    reshaped: bool = False  # its content was edited
+    stands_alone: bool = False  # valid where it stands, without a call just before it
+    _content_change: Finding | None = None
 
     def __init__(self, id: str, content: list[Block]) -> None:
         self.id = id
         self.content = content
+
+    @property
+    def change(self) -> Finding | None:
+        return self._change or self._content_change or _first_change(self.content)
+
+    @property
+    def content_edited(self) -> bool:
+        return self._content_change is not None or _first_change(self.content) is not None
+
+    def at(self, raw: Any, index: int, field: str = "", slot: int = -1) -> "Block":
+        """Call it once the content has been read, each block at its slot in that content."""
+        for inner in self.content:
+            part = inner.part = inner.slot
+            inner.index, inner.field, inner.slot = index, field, slot
+            change = inner._change
+            if change is not None:
+                change.position = change.index = index
+                change.field, change.slot, change.part = field, slot, part
+        return super().at(raw, index, field, slot)
 
     def text(self) -> str:
         """All of its text and JSON as one string."""
@@ -149,22 +191,16 @@ class Origin(NamedTuple):
 
 @final
 @mypyc_attr(acyclic=True)
-class Turn:
-    size: int = 0  # blocks in the message it was read from
+class Turn(Node):
     kind: str = ""
     origin: Origin | None = None
     provenance: Json | None = None
     stop: str = ""  # stop, length, toolUse, error or aborted
-    usage: Json | None = None  # to be written in place of the one that it came with
-    edited: bool = False
-    dropped: bool = False
-    joins: bool = False  # shares one message with the results before it
-    unbilled: bool = False  # its usage is known to be zero
-    stale: bool = False  # written before the last compaction
+    shares_message: bool = False  # with the results before it
+    before_compaction: bool = False  # it was written before the last one
     may_be_empty: bool = False
-    continues: bool = False  # flagged as a prefill
-    lost_reasoning: bool = False
-    unswept: bool = False
+    _content_change: Finding | None = None
+    _removed: list[Block] | None = None
 
     def __init__(self, role: str, blocks: list[Block], raw: Json | None = None, index: int = -1) -> None:
         self.role = role
@@ -172,195 +208,36 @@ class Turn:
         self.raw = raw
         self.index = index
 
+    @property
+    def change(self) -> Finding | None:
+        return self._change or self._content_change or _first_change(self.blocks)
+
+    @property
+    def content_edited(self) -> bool:
+        return self._content_change is not None or _first_change(self.blocks) is not None
+
+    @property
+    def removed(self) -> list[Block]:
+        """The blocks that earlier steps dropped from it."""
+        return self._removed or []
+
     def has_calls(self) -> bool:
         for block in self.blocks:
             if isinstance(block, Call):
                 return True
         return False
 
-    def absorb(self, later: "Turn") -> None:
-        """Become one turn with the next. The later turn's own fields win."""
-        self.blocks.extend(later.blocks)
-        self.edited = True
-        self.continues = later.continues
-        self.origin = later.origin
-        self.raw = later.raw or self.raw
-
     def failed(self) -> bool:
         return self.stop == "error" or self.stop == "aborted"
 
 
-def said(role: str, text: str) -> Turn:
-    """A turn that a rule adds."""
+def _first_change(blocks: list[Block]) -> Finding | None:
+    for block in blocks:
+        change = block.change
+        if change is not None:
+            return change
+    return None
+
+
+def text_turn(role: str, text: str) -> Turn:
     return Turn(role, [Text(text)])
-
-
-class Dialect:
-    """What the shared rules may know about a format."""
-
-    name: str = ""
-    key: str = "messages"  # where a body keeps the history
-    result_field: str = "content"  # where a result keeps its blocks
-    on_wire: bool = True
-    joins_turns: bool = False  # neighbouring messages of one role count as one turn
-    system_apart: bool = False  # the system prompt is not a message
-    reasoning_apart: bool = False  # reasoning is not part of a message's content
-    arguments_as_text: bool = False
-    replayed: tuple[str, ...] = ()  # keys of a block that a store keeps for the way back to this format
-    needs_ids: bool = True
-    may_start_with_results: bool = False  # as when the server holds the calls
-
-    def carries(self, block: Block) -> bool:
-        """Can this media or reasoning from another format be written here?"""
-        raise NotImplementedError
-
-    def shows_media_in(self, role: str) -> bool:
-        """Can a system or assistant message hold media?"""
-        return False
-
-
-class Facts(NamedTuple):
-    """What the rest of the request says that bears on the history."""
-
-    thinking: str = ""  # enabled, adaptive, disabled, or empty if not stated
-    tools: frozenset[str] = frozenset()
-    stored: bool = True
-    held: str = ""  # the key that points at earlier turns on the server
-    any_ending: bool = False
-
-
-@final
-class Earlier:
-    """What rules need to know of turns before `History.turns`. Empty, except in a stored session's replay."""
-
-    def __init__(self) -> None:
-        self.ids: set[str] = set()
-        self.item_ids: set[str] = set()
-        self.images = 0
-        self.turns = 0
-
-
-@final
-class History:
-    def __init__(self, source: Dialect, output: Dialect, messages: list[Any], tidy: bool) -> None:
-        self.source = source
-        self.output = output
-        self.converting = source is not output
-        self.messages = messages  # the whole input; `Turn.index` and `Block.index` point into it
-        self.given = messages  # the same with its private fields
-        self.tidy = tidy
-        self.turns: list[Turn] = []
-        self.system: list[Turn] = []  # what goes outside the message list
-        self.envelope: Json = {}  # the rest of the output request; replace it, never edit it
-        self.facts = Facts()
-        self.origin: Origin | None = None  # for turns that name none
-        self.earlier = Earlier()
-        self.size = 0
-        self.bare = False  # given as a list, so the rest of the request is unknown
-        self.head_cut = False
-        self.unsettled = len(messages)  # the first message that a later user turn will make us treat differently
-        self.counted: list[int] = []  # the message of each image
-        self.item_ids: dict[str, int] = {}  # the message that first used each
-        self.has_media = False
-        self.has_reasoning = False  # or any signature or item id
-        self.has_opaque = False
-        self.findings: list[Finding] = []
-        self.malformed: list[Block] = []  # mended by the reader, not yet reported
-        self._littered: list[Turn] = []
-
-    def take_stock(self) -> None:
-        """Note which kinds of block occur, so that most rules can return at once."""
-        for turn in self.turns:
-            self._take_stock(turn.blocks)
-
-    def _take_stock(self, blocks: list[Block]) -> None:
-        for block in blocks:
-            if isinstance(block, Result):
-                self._take_stock(block.content)
-            elif isinstance(block, Media):
-                self.has_media = True
-            elif isinstance(block, Opaque):
-                self.has_opaque = True
-            if block.signature or block.item_id or isinstance(block, Reasoning):
-                self.has_reasoning = True
-
-    def where(self, turn: Turn, block: Block | None = None) -> str:
-        """The path of a node in the input."""
-        if block is None or block.index < 0:
-            return path(self.source.key, turn.index, "", -1)
-        return path(self.source.key, block.index, block.field, block.slot)
-
-    def mention(self, rule: Rule, turn: Turn, block: Block | None = None, needed: bool = True) -> Finding:
-        """Record a change at a node that is itself written as it came, as when it is only moved."""
-        finding = Finding(rule, turn.index, needed, self.source.key)
-        if block is not None and block.index >= 0:
-            finding.position, finding.field, finding.slot = block.index, block.field, block.slot
-        finding.index = finding.position
-        self.findings.append(finding)
-        return finding
-
-    def report(
-        self, rule: Rule, turn: Turn, block: Block | None = None, inner: Block | None = None, needed: bool = True
-    ) -> None:
-        """Record an edit of a turn, a block, or a block inside a result. If not `needed`, it is only tidying."""
-        finding = self.mention(rule, turn, block, needed)
-        turn.edited = True
-        if block is not None:
-            block.edited = True
-        if inner is not None and isinstance(block, Result):
-            inner.edited = block.reshaped = True
-            if inner.slot >= 0:
-                finding.rest = f".{self.source.result_field}.{inner.slot}"
-
-    def note(self, rule: Rule, where: str, position: int = ENVELOPE) -> None:
-        """Record a change at a place that no node stands for."""
-        self.findings.append(Finding(rule, position, True, where))
-
-    def drop(
-        self, rule: Rule, turn: Turn, block: Block | None = None, inner: Block | None = None, needed: bool = True
-    ) -> None:
-        """Report a node and discard it."""
-        self.report(rule, turn, block, inner, needed)
-        self.discard(turn, inner or block)
-
-    def discard(self, turn: Turn, block: Block | None = None) -> None:
-        """Have `sweep` remove a node, so that a rule can go on with its loop."""
-        if block is None:
-            turn.dropped = True
-        else:
-            block.dropped = True
-        if not turn.unswept:
-            turn.unswept = turn.edited = True
-            self._littered.append(turn)
-
-    def sweep(self) -> None:
-        if not self._littered:
-            return
-        for turn in self._littered:
-            turn.unswept = False
-            turn.blocks = [block for block in turn.blocks if not block.dropped]
-            for block in turn.blocks:
-                if isinstance(block, Result):
-                    block.content = [inner for inner in block.content if not inner.dropped]
-        if any(turn.dropped for turn in self._littered):
-            self.turns = [turn for turn in self.turns if not turn.dropped]
-        self._littered = []
-
-    def open_turn(self, results_keep_it_open: bool = False, skip: int = 0) -> int:
-        """The position just after the last user turn: where the running tool loop starts.
-
-        Servers that join messages take user text after results as part of the loop. `skip` ignores the last turns.
-        """
-        start = 0
-        for n in range(len(self.turns) - 1 - skip, -1, -1):
-            role = self.turns[n].role
-            if role == USER:
-                start = start or n + 1
-            elif start and results_keep_it_open and role == TOOL:
-                start = 0
-            elif start:
-                break
-        return start
-
-    def unsettle(self, turn: Turn) -> None:
-        self.unsettled = min(self.unsettled, max(turn.index, 0))

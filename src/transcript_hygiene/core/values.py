@@ -140,3 +140,13 @@ def clone(value: Any) -> Any:
     if isinstance(value, list):
         return [item if isinstance(item, str) else clone(item) for item in value]
     return value
+
+
+def as_object(arguments: Any) -> Json:
+    """A call's arguments as an object: parsed if they are text, and wrapped if they are anything else."""
+    value = parse_json(arguments) if isinstance(arguments, str) else arguments
+    if isinstance(value, dict):
+        return value
+    if value is None or (isinstance(arguments, str) and is_blank(arguments)):
+        return {}
+    return {"input": arguments if value is ... else value}

@@ -3,7 +3,7 @@
 from typing import Any
 
 
-class Stencil:
+class Copier:
     """Notes once where each dict and list sits, so that copying need not look at any other value."""
 
     def __init__(self) -> None:

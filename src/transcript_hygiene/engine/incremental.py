@@ -1,97 +1,83 @@
 """Repairs a growing history at the cost of its new messages.
 
-What has been written up to some assistant turn is sealed, and the same pipeline runs on the rest. Rules say which
-turns they may yet treat differently (`History.unsettled`); any finding that reaches into the sealed part starts over.
+How it works. After each run we look for a cut: a reply that follows the user or results, across which no step has
+moved anything. The output before the cut is *sealed*: it is kept, with its changes. The next run reads and repairs
+only the *tail*, the messages from the cut on, with the same pipeline, and puts the sealed output in front.
+
+Why that equals a whole repair. It does if no step would treat a sealed turn differently now, and none would treat the
+tail differently for seeing the sealed turns. Each step's declared reach says why not:
+
+- TURN: it looks no further than the next reply on either side, and the cut is at a reply that stays in the tail.
+- LOOP: the pipeline keeps the running tool loop out of the sealed part, for as long as it runs.
+- EVERYTHING: nothing is ever sealed. With `uses_past`, the step answers for itself through `core/past.py`: it
+  remembers what it needs of sealed turns, keeps open what it may yet change, and else has us start over.
+
+This module knows no rule. `tests/engine/test_replay.py` compares both ways after every append.
 """
 
-from typing import Any, Final
+from typing import Any
 
 from ..core.findings import NO_MESSAGE, Finding
-from ..core.model import ASSISTANT, TOOL, USER, Call, Earlier, History, Turn
-from ..core.values import as_dict, clone
-from ..rules import foreign, images, matching, media, pairing
-from .copier import Stencil
+from ..core.history import History
+from ..core.model import ASSISTANT, TOOL, USER, Turn
+from ..core.past import Past, StartOver
+from ..core.values import clone
+from .copier import Copier
 from .job import Job
-
-_REACHES_BACK: Final = frozenset(
-    rule.id
-    for rule in (matching.ORPHAN, matching.DUPLICATE, pairing.DISPLACED, foreign.SERVER_RESULT_ORPHAN, media.TOO_MANY)
-)
 
 
 class Replayer:
+    """For one history that only grows, and one job's terms."""
+
     def __init__(self) -> None:
         self._start_over()
 
     def _start_over(self) -> None:
-        self.start = 0  # the first message that is not sealed
-        self.earlier = Earlier()
-        self.sent = Stencil()
-        self.findings: list[Finding] = []
-        self.system: list[Turn] = []
-        self.crowded = False
+        self._past = Past(seals=True)
+        self._sealed = Copier()
+        self._findings: list[Finding] = []
+        self._system: list[Turn] = []
 
-    def replay(
-        self, job: Job, messages: list[Any], size: int, may_seal: bool
-    ) -> tuple[History, list[Any], list[Finding]]:
+    def replay(self, job: Job, messages: list[Any], size: int) -> tuple[History, list[Any], list[Finding]]:
         """The repaired tail, and the messages and changes of the whole history. The messages are the caller's own."""
-        may_seal = may_seal and size <= (job.policy.max_request_bytes // 2 or size)
-        if not may_seal:
+        try:
+            done = self._run(job, messages, size)
+        except StartOver:
             self._start_over()
-        done = job.run(messages, size, self.start, self.earlier)
-        if self.start and self._reaches_back(done):
-            self._start_over()
-            done = job.run(messages, size)
-        if self.start:
-            done.system = self.system
-        findings = self.findings + done.findings
-        cut = _cut(done) if may_seal else 0
+            done = self._run(job, messages, size)
+        findings = self._findings + done.findings
+        cut = _cut(done)
         if cut:
-            self._seal(job, done, cut)
-        return done, self.sent.copy() + clone(job.write(done, done.turns[cut:])), findings
+            start = done.turns[cut].index
+            self._findings += [found for found in done.findings if NO_MESSAGE <= found.position < start]
+            self._sealed.extend(job.write(done, done.turns[:cut]))
+            self._system = done.system
+            self._past.seal(start)
+        return done, self._sealed.copy() + clone(job.write(done, done.turns[cut:])), findings
 
-    def _reaches_back(self, done: History) -> bool:
-        first = done.turns[0] if done.turns else None
-        if first is None or first.index != self.start or first.role != ASSISTANT or done.unsettled < self.start:
-            return True
-        if self.earlier.images and images.is_crowded(done) != self.crowded:
-            return True
-        if any(found.media.kind == "document" for found in media.attachments(done)):  # their names must be unique
-            return True
-        return any(found.rule.id in _REACHES_BACK for found in done.findings)
-
-    def _seal(self, job: Job, done: History, cut: int) -> None:
-        sealed, start = done.turns[:cut], done.turns[cut].index
-        self.findings += [found for found in done.findings if NO_MESSAGE <= found.position < start]
-        self.system = done.system
-        self.crowded = images.is_crowded(done)
-        self.start = start
-        earlier = self.earlier
-        earlier.turns += cut
-        earlier.images += len([index for index in done.counted if index < start])
-        earlier.item_ids.update([id for id, index in done.item_ids.items() if index < start])
-        earlier.ids.update([block.id for turn in sealed for block in turn.blocks if isinstance(block, Call)])
-        self.sent.extend(job.write(done, sealed))
+    def _run(self, job: Job, messages: list[Any], size: int) -> History:
+        self._past.begin_run()
+        done = job.run(messages, size, self._past)
+        if self._past.start:
+            # If the reply at the cut is gone, the turns on both sides of it have new neighbours.
+            if not done.turns or done.turns[0].index != self._past.start or done.turns[0].role != ASSISTANT:
+                raise StartOver
+            done.system = self._system
+        return done
 
 
 def _cut(done: History) -> int:
-    """The last assistant turn before which all is settled, and across which nothing was moved; 0 if there is none."""
+    """The position of the last reply before which all may be sealed; 0 if there is none."""
     turns = done.turns
-    if len(turns) < 3:
-        return 0
-    # A user turn that we added closes the tool loop only until the next message comes.
-    added = turns[-1].role == USER and turns[-1].blocks[-1].index < 0
-    limit = done.open_turn(results_keep_it_open=True, skip=1) + 1 if added else len(turns) - 1
-    stale = as_dict(done.messages[0]).get("keptMessages")
     lowest_after = [len(done.messages)] * (len(turns) + 1)
     for n in range(len(turns) - 1, -1, -1):
         lowest_after[n] = min(lowest_after[n + 1], _span(turns[n], len(done.messages))[0])
-    cut, highest = 0, stale if isinstance(stale, int) else -1
-    for n in range(1, min(limit, len(turns) - 1)):
+    cut, highest = 0, -1
+    for n in range(1, len(turns) - 1):
         before, turn = turns[n - 1], turns[n]
         highest = max(highest, _span(before, 0)[1])
         at_boundary = turn.role == ASSISTANT and (before.role == USER or before.role == TOOL) and before.index >= 0
-        if at_boundary and highest < turn.index == lowest_after[n] <= done.unsettled:
+        if at_boundary and highest < turn.index == lowest_after[n] <= done.past.open_from:
             cut = n
     return cut
 

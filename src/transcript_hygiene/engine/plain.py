@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from io import IOBase
 from typing import Any, Final, cast, final
 
-from ..core.changes import rule
 from ..core.errors import InputError
 from ..core.findings import DECODING, Finding
+from ..core.rule import Example, refusal, rule
 from ..core.values import MAX_DEPTH, is_private
 from ..rules.foreign import NOT_CARRIED
 
@@ -17,12 +17,30 @@ LONE_SURROGATE: Final = rule(
     "refused",
     "A string holds half of a UTF-16 pair, usually from text cut inside an emoji.",
     "It becomes U+FFFD.",
-    r"no (low|high) surrogate in string",
-    r"lone (leading )?surrogate",
-    r"surrogates not allowed",
+    refusal(r"no (low|high) surrogate in string", r"lone (leading )?surrogate", r"surrogates not allowed"),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        r"""
+    - {"role": "user", "content": "Hi \ud83d"}
+    + {"role": "user", "content": "Hi \ufffd"}
+    """,
+    ),
 )
 NOT_FINITE: Final = rule(
-    "number-not-finite", "refused", "NaN or infinity is not JSON.", "It becomes null.", r"Out of range float values"
+    "number-not-finite",
+    "refused",
+    "NaN or infinity is not JSON.",
+    "It becomes null.",
+    refusal(r"Out of range float values"),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": {"offset": NaN}}]}
+    + {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": {"offset": null}}]}
+      {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "9:15"}]}
+    """,
+    ),
 )
 
 # Deeper keys may be a tool's data, and a path must never hold content.

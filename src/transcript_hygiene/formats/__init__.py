@@ -1,19 +1,21 @@
-"""One module per format: its reader, its writer, and the rules that exist only on that wire."""
+"""One package per format: its declaration, its reader and writer, its settings, and the rules of that wire alone."""
 
+from ..core.dialect import DIALECTS
 from ..core.errors import TargetError
+from ..policy.resolve import check_formats
 from ..policy.target import canonical_api
-from .anthropic import Anthropic
-from .base import Format
-from .bedrock import Bedrock
-from .chat import Chat
-from .gemini import Gemini
-from .openclaw import OpenClaw
-from .responses import Responses
+from . import anthropic, bedrock, chat, gemini, openclaw, responses
+from .format import Format
 
 # Detection asks them in this order.
-FORMATS: dict[str, Format] = {f.name: f for f in (OpenClaw(), Chat(), Anthropic(), Bedrock(), Responses(), Gemini())}
-NATIVE = FORMATS["openclaw"]  # the one that sessions are kept in
+_PACKAGES = (openclaw, chat, anthropic, bedrock, gemini, responses)
+
+FORMATS: dict[str, Format] = {package.FORMAT.name: package.FORMAT for package in _PACKAGES}
+NATIVE = openclaw.FORMAT  # the one that sessions are kept in
 HISTORY_KEYS = frozenset(each.key for each in FORMATS.values())
+
+DIALECTS.update({name: each for each in FORMATS.values() for name in (each.name, *each.aliases)})
+check_formats()
 
 
 def format_named(name: str) -> Format:

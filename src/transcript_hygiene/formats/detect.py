@@ -5,7 +5,7 @@ from typing import Any
 from ..core.errors import InputError
 from ..core.values import Json, as_dict, as_text, dicts
 from . import FORMATS
-from .base import Format
+from .format import Format
 
 _CLAUDE_CODE = ("parentUuid", "sessionId", "leafUuid")
 _CODEX = ("session_meta", "response_item", "event_msg", "turn_context")
@@ -38,49 +38,56 @@ def refuse_other_kinds(entry: Json, where: str) -> None:
 
 
 def _is_bare_text(message: Json) -> bool:
-    return (
-        len(message) == 2
-        and isinstance(message.get("content"), str)
-        and message.get("role") in ("user", "assistant", "system")
-    )
+    plain = isinstance(message.get("content"), str) and message.get("role") in ("user", "assistant", "system")
+    return plain and len(message) == 2  # those two keys, and so no other
 
 
 def detect(body: Json | None, messages: list[Any], served: tuple[str, ...]) -> Format:
-    """The format of a body, or of a bare list if `body` is None. A tie goes to the first that the target serves."""
-    if body is not None and "messages" not in body:
-        if "contents" in body:
-            return FORMATS["gemini"]
-        if (
-            "input" in body
-            or "previous_response_id" in body
-            or "conversation" in body
-            or ("prompt" in body and "model" in body)
-        ):
-            return FORMATS["openai-responses"]
-        raise InputError("no history found: expected a list, or an object with messages, contents or input")
-    typed_parts = stamped = False
+    """The format of a body, or of a bare list if `body` is None. Each format declares its own evidence.
+
+    A tie goes to the first that the target serves.
+    """
+    candidates = list(FORMATS.values()) if body is None else _by_key(body)
+    if len(candidates) == 1:
+        return candidates[0]
+    suspected: Format | None = None
+    has_lists = False
     for index, message in enumerate(messages):
-        if isinstance(message, str) and "gemini" in served:
-            return FORMATS["gemini"]
+        if isinstance(message, str):
+            for each in candidates:
+                if each.takes_bare_strings and each.name in served:
+                    return each
         if not isinstance(message, dict) or _is_bare_text(message):
             continue
         refuse_other_kinds(message, f"messages.{index}")
-        for candidate in FORMATS.values():
-            if candidate.recognises(message) and (body is None or candidate.key == "messages"):
-                return candidate
-        typed_parts = typed_parts or isinstance(message.get("content"), list)
-        stamped = stamped or "provenance" in message or isinstance(message.get("timestamp"), int)
-    if stamped:
-        return FORMATS["openclaw"]
-    possible = ["openai-chat", "anthropic"] + ([] if typed_parts or body is not None else ["openai-responses"])
-    if body is not None:
-        tools = dicts(body.get("tools"))
-        for name in ("openclaw", *possible, "bedrock"):
-            if any(key in body for key in FORMATS[name].body_keys):
-                return FORMATS[name]
-        if tools:
-            return FORMATS["openai-chat" if any("function" in tool for tool in tools) else "anthropic"]
-    if body is None and served[:1] == ("gemini",):
-        # Plain messages do not ask for Google's second endpoint. Read as Anthropic's, they get its usual one.
-        return FORMATS["anthropic"]
-    return FORMATS[next((name for name in served if name in possible), possible[0])]
+        for each in candidates:
+            if each.recognises(message):
+                return each
+        suspected = suspected or next((each for each in candidates if each.suspects(message)), None)
+        has_lists = has_lists or isinstance(message.get("content"), list)
+    return suspected or _by_settings(body or {}, candidates) or _break_tie(body is None, has_lists, candidates, served)
+
+
+def _by_key(body: Json) -> list[Format]:
+    key = next((each.key for each in FORMATS.values() if each.key in body), None)
+    found = [each for each in FORMATS.values() if (each.key == key if key else each.claims_body(body))]
+    if not found:
+        raise InputError("no history found: expected a list, or an object with messages, contents or input")
+    return found
+
+
+def _by_settings(body: Json, candidates: list[Format]) -> Format | None:
+    tools = dicts(body.get("tools"))
+    by_key = (each for each in candidates if any(key in body for key in each.body_keys))
+    by_tool = (each for each in candidates if any(each.recognises_tool(tool) for tool in tools))
+    return next(by_key, None) or next(by_tool, None)
+
+
+def _break_tie(bare: bool, has_lists: bool, candidates: list[Format], served: tuple[str, ...]) -> Format:
+    fitting = ("lists",) if has_lists else ("lists", "strings")
+    possible = [each for each in candidates if each.plain_messages in fitting] or candidates
+    usual = FORMATS.get(served[0]) if served else None
+    if bare and usual is not None and usual.attracts_plain_lists:
+        # Read in a format that the host also serves, they would stay in that one.
+        return next((each for each in possible if each.name not in served), possible[0])
+    return next((each for name in served for each in possible if each.name == name), possible[0])

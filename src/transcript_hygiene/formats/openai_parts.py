@@ -3,7 +3,7 @@
 from ..core.model import Block, Call, Text
 from ..core.values import Json, as_dict, as_text, dicts, present, to_json
 from ..policy import Policy
-from .base import Settings
+from .settings import Settings
 
 
 def arguments_text(call: Call) -> str:
@@ -11,8 +11,8 @@ def arguments_text(call: Call) -> str:
     return arguments if isinstance(arguments, str) else to_json(arguments)
 
 
-def system_role(own: Json, policy: Policy) -> str:
-    return policy.system_role or ("developer" if own.get("role") == "developer" else "system")
+def system_role(source: Json, policy: Policy) -> str:
+    return policy.system_role or ("developer" if source.get("role") == "developer" else "system")
 
 
 def only_text(blocks: list[Block]) -> bool:

@@ -2,12 +2,23 @@
 
 from typing import Any, Final
 
-from ..core.changes import rule
-from ..core.model import History
+from ..core.history import History
+from ..core.rule import Example, rule
 from ..core.values import Json, is_private
+from .format import Format
 
 PRIVATE_FIELD: Final = rule(
-    "private-field", "risky", "A message or block has bookkeeping that is not for the provider.", "It is left out."
+    "private-field",
+    "risky",
+    "A message or block has bookkeeping that is not for the provider.",
+    "It is left out.",
+    example=Example(
+        "openai/gpt-4.1",
+        """
+    - {"role": "user", "content": "Hi", "details": {"account": 7}}
+    + {"role": "user", "content": "Hi"}
+    """,
+    ),
 )
 
 # The keys that hold a tool's own data or its schema, in which these names mean something else.
@@ -44,11 +55,15 @@ def _is_data(holder: Json, key: str, item: object) -> bool:
     return not any(isinstance(each, dict) and "type" in each for each in listed)
 
 
-def clean_messages(history: History) -> None:
+def clean_messages(history: History, source: Format) -> None:
     cleaned = [without_private(message) for message in history.messages]
     for index, message in enumerate(history.messages):
-        if cleaned[index] is not message and history.output.on_wire:
-            history.note(PRIVATE_FIELD, f"{history.source.key}.{index}", index)
+        if cleaned[index] is not message:
+            reply = source.read_reply(message) if isinstance(message, dict) and "role" in message else None
+            if reply is not None and reply.messages:  # a whole response was put in the list
+                cleaned[index] = without_private(reply.messages[0])
+            if history.on_wire:
+                history.omit(PRIVATE_FIELD, f"{source.key}.{index}", index)
     history.messages = cleaned
 
 
@@ -57,5 +72,4 @@ def clean_system_prompt(history: History, keys: tuple[str, ...]) -> None:
         given = history.envelope.get(key)
         cleaned = without_private(given)
         if cleaned is not given:
-            history.envelope = {**history.envelope, key: cleaned}
-            history.note(PRIVATE_FIELD, key)
+            history.set_request(PRIVATE_FIELD, key, {**history.envelope, key: cleaned})

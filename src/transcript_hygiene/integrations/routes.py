@@ -5,35 +5,9 @@ from functools import lru_cache
 from typing import NamedTuple
 from urllib.parse import unquote, urlsplit
 
-_HOSTS = {
-    r"api\.anthropic\.com": "anthropic",
-    r"api\.openai\.com": "openai",
-    r"chatgpt\.com": "codex",
-    r"(openai|cognitiveservices)\.azure\.com": "azure",
-    r"services\.ai\.azure\.com": "foundry",
-    r"generativelanguage\.googleapis\.com": "google",
-    r"([\w-]+-)?aiplatform(\.\w+\.rep)?\.googleapis\.com": "vertex",
-    r"bedrock-[\w-]+\.[\w-]+\.(amazonaws\.com|api\.aws)": "bedrock",
-    r"gateway\.ai\.cloudflare\.com": "cloudflare",
-    r"minimaxi?\.(io|com|chat)": "minimax",
-    r"mistral\.ai": "mistral",
-    r"deepseek\.com": "deepseek",
-    r"moonshot\.(ai|cn)|kimi\.com": "moonshot",
-    r"xiaomimimo\.com": "xiaomi",
-    r"openrouter\.ai": "openrouter",
-    r"groq\.com": "groq",
-    r"cerebras\.ai": "cerebras",
-    r"x\.ai": "xai",
-}
-_PATHS = {
-    r"/chat/completions": "openai-chat",
-    r"/responses": "openai-responses",
-    r"/v1/messages": "anthropic",
-    r"/publishers/anthropic/models/(?!count-tokens)([^/:]+):(?:streamR|r)awPredict": "anthropic",
-    r"/model/([^/]*anthropic[^/]*)/invoke(?:-with-response-stream)?": "anthropic",
-    r"/model/(.+)/converse(?:-stream)?": "bedrock",
-    r"/([^/:]+):(?:streamG|g)enerateContent": "gemini",
-}
+from ..formats import FORMATS
+from ..policy.providers import PROVIDERS
+
 UNKNOWN = "custom"
 
 
@@ -47,7 +21,10 @@ class Route(NamedTuple):
 
 @lru_cache(maxsize=256)
 def provider_at(host: str) -> str:
-    return next((name for pattern, name in _HOSTS.items() if re.search(rf"(^|\.)({pattern})$", host)), UNKNOWN)
+    for name, provider in PROVIDERS.items():
+        if provider.hosts and re.search(rf"(^|\.)({provider.hosts})$", host):
+            return name
+    return UNKNOWN
 
 
 @lru_cache(maxsize=256)
@@ -55,10 +32,11 @@ def route_of(url: str, assumed: str = UNKNOWN) -> Route | None:
     """None for an endpoint that takes no history. `assumed` is the provider if the host does not tell."""
     parts = urlsplit(url)
     provider = provider_at(parts.hostname or "")
-    for pattern, api in _PATHS.items():
-        if found := re.search(f"{pattern}/?$", parts.path):
-            if provider == UNKNOWN:
-                by_path = "vertex" if "/publishers/" in parts.path else "bedrock" if "/model/" in found[0] else ""
-                provider = by_path or assumed
-            return Route(provider, api, unquote(found[1]) if found.groups() else "", parts.netloc.rpartition("@")[2])
+    if provider == UNKNOWN:
+        provider = next((name for name, p in PROVIDERS.items() if p.paths and re.search(p.paths, parts.path)), assumed)
+    for format in FORMATS.values():
+        for pattern in format.paths:
+            if found := re.search(f"{pattern}/?$", parts.path):
+                model = unquote(found[1]) if found.groups() else ""
+                return Route(provider, format.name, model, parts.netloc.rpartition("@")[2])
     return None

@@ -1,56 +1,26 @@
-"""The switches that the rules read. `docs/policy.md` is generated from the comments here."""
+"""The switches that the rules read, in three groups. `docs/policy.md` is generated from the comments here."""
 
 import dataclasses
-from typing import Any, Literal
+from collections.abc import KeysView
+from typing import Any, Literal, get_args, get_origin
 
+import msgspec
+
+from ..core.errors import PolicyError
 from ..core.values import MB
 
 WEB_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
+_MEDIA = frozenset(kind + how for kind in ("image", "document", "audio", "video") for how in ("", ":url", ":inline"))
 
 
-@dataclasses.dataclass(frozen=True, slots=True, kw_only=True)
-class Policy:
-    """How histories are repaired for one target. Frozen: use `replace`."""
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Demands:
+    """What the host and its model accept. A request that breaks one of these is repaired, with or without `tidy`."""
 
     # The model's id, for deciding whose reasoning it may read.
     model: str = ""
     # Its family, such as `claude` or `gemini`; empty if unknown.
     family: str = ""
-
-    # Under tidy, `images-only` leaves ids and thought signatures as they are.
-    sanitize_mode: Literal["full", "images-only"] = "images-only"
-    # Under tidy, rewrite call ids to `tool_call_id_mode`.
-    sanitize_tool_call_ids: bool = False
-    # Letters and digits; exactly nine of them; or `call_` and up to 64 characters in all.
-    tool_call_id_mode: Literal["strict", "strict9", "responses"] = "strict"
-    # Tidying keeps `toolu_` ids.
-    preserve_native_anthropic_tool_use_ids: bool = False
-    # Tidying keeps Kimi's `functions.name:0` ids.
-    preserve_native_kimi_ids: bool = False
-    # Move, drop and add results until each call has one.
-    repair_tool_use_result_pairing: bool = True
-    # An unanswered call gets a stand-in result. If off, the call is dropped.
-    allow_synthetic_tool_results: bool = True
-    # The target verifies thinking signatures: valid blocks stay as they are, unsigned and stale ones go.
-    preserve_signatures: bool = False
-    # Runtime context is replayed in place for good, instead of for its own turn only.
-    append_only_runtime_context: bool = False
-    # Under tidy, remove thought signatures that are not base64.
-    sanitize_thought_signatures: bool = False
-    # Under tidy, remove thinking from all but the latest reply and the running tool loop.
-    drop_thinking_blocks: bool = False
-    # Under tidy, remove reasoning from all but the running tool loop.
-    drop_reasoning_from_history: bool = False
-    # Under tidy, put a user turn before a history that starts with the assistant.
-    apply_google_turn_ordering: bool = False
-    # Under tidy, merge neighbouring assistant turns.
-    validate_gemini_turns: bool = False
-    # Under tidy, merge neighbouring assistant turns and neighbouring user turns.
-    validate_anthropic_turns: bool = False
-    # Under tidy, the longest side of an image.
-    image_max_dimension_px: int = 1200
-    # If set, an unanswered call to any other tool is dropped. Letter case is ignored.
-    allowed_tool_names: frozenset[str] | None = None
 
     # The characters of a call id: any; `[A-Za-z0-9_-]`; those with `.` and `:`; or nine letters or digits.
     id_charset: Literal["any", "plain", "dotted", "nine"] = "any"
@@ -106,6 +76,8 @@ class Policy:
     part_types: frozenset[str] | None = None
     # What the role `developer` is called here, or `system` if that is the one refused; empty if both pass.
     system_role: Literal["", "system", "developer"] = ""
+    # The most cache markers in a request, whose order of lifetimes then counts too; 0 if they are not checked.
+    max_cache_markers: int = 0
     # The request's key for the output limit, where the format has two.
     output_limit_key: str = "max_tokens"
 
@@ -124,6 +96,8 @@ class Policy:
     # A prefill may not end in whitespace.
     trims_prefill: bool = False
 
+    # The target verifies thinking signatures: valid blocks stay as they are, unsigned and stale ones go.
+    preserve_signatures: bool = False
     # Thinking is signed over everything before it.
     prefix_bound: bool = False
     # Reasoning goes back only to the very model that made it.
@@ -172,15 +146,88 @@ class Policy:
     # The largest request; 0 for no limit.
     max_request_bytes: int = 0
 
-    # What refusals have taught about the host, oldest first.
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Housekeeping:
+    """What we choose to do, most of it only under `tidy`. These are OpenClaw's switches, under Python names."""
+
+    # Under tidy, `images-only` leaves ids and thought signatures as they are.
+    sanitize_mode: Literal["full", "images-only"] = "images-only"
+    # Under tidy, rewrite call ids to `tool_call_id_mode`.
+    sanitize_tool_call_ids: bool = False
+    # Letters and digits; exactly nine of them; or `call_` and up to 64 characters in all.
+    tool_call_id_mode: Literal["strict", "strict9", "responses"] = "strict"
+    # Tidying keeps `toolu_` ids.
+    preserve_native_anthropic_tool_use_ids: bool = False
+    # Tidying keeps Kimi's `functions.name:0` ids.
+    preserve_native_kimi_ids: bool = False
+    # Move, drop and add results until each call has one.
+    repair_tool_use_result_pairing: bool = True
+    # An unanswered call gets a stand-in result. If off, the call is dropped.
+    allow_synthetic_tool_results: bool = True
+    # Runtime context is replayed in place for good, instead of for its own turn only.
+    append_only_runtime_context: bool = False
+    # Under tidy, remove thought signatures that are not base64.
+    sanitize_thought_signatures: bool = False
+    # Under tidy, remove thinking from all but the latest reply and the running tool loop.
+    drop_thinking_blocks: bool = False
+    # Under tidy, remove reasoning from all but the running tool loop.
+    drop_reasoning_from_history: bool = False
+    # Under tidy, put a user turn before a history that starts with the assistant.
+    apply_google_turn_ordering: bool = False
+    # Under tidy, merge neighbouring assistant turns.
+    validate_gemini_turns: bool = False
+    # Under tidy, merge neighbouring assistant turns and neighbouring user turns.
+    validate_anthropic_turns: bool = False
+    # Under tidy, the longest side of an image.
+    image_max_dimension_px: int = 1200
+    # If set, an unanswered call to any other tool is dropped. Letter case is ignored.
+    allowed_tool_names: frozenset[str] | None = None
+
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Learnt:
+    """What refusals have taught. A lesson also tightens the demands that it is about."""
+
+    # The names of the lessons about the host, oldest first.
     lessons: tuple[str, ...] = ()
     # Digests of the signatures and item ids that were refused, oldest first.
     refused_digests: tuple[str, ...] = ()
 
+
+@dataclasses.dataclass(frozen=True, kw_only=True)
+class Policy(Learnt, Housekeeping, Demands):
+    """How histories are repaired for one target. Frozen: use `replace`."""
+
+    def __post_init__(self) -> None:
+        for name, field in FIELDS.items():
+            value = getattr(self, name)
+            if value is not field.default:
+                object.__setattr__(self, name, checked(name, value))
+
     def replace(self, **changes: Any) -> "Policy":
-        return dataclasses.replace(self, **changes)
+        return dataclasses.replace(self, **{name: checked(name, value) for name, value in changes.items()})
 
     def differences(self) -> dict[str, Any]:
         """The fields that are not at their default."""
-        values = ((field, getattr(self, field.name)) for field in dataclasses.fields(self))
-        return {field.name: value for field, value in values if value != field.default}
+        return {name: getattr(self, name) for name, field in FIELDS.items() if getattr(self, name) != field.default}
+
+
+FIELDS = {field.name: field for field in dataclasses.fields(Policy)}
+
+
+def checked(name: str, value: object) -> Any:
+    """The value as the field holds it: any collection will do for a set. A wrong name or value is an error."""
+    if name not in FIELDS:
+        raise PolicyError("Policy has no such field", name)
+    kind = FIELDS[name].type
+    try:
+        value = msgspec.convert(list(value) if isinstance(value, KeysView) else value, kind)
+    except msgspec.ValidationError as error:
+        choices = f"; use one of {', '.join(map(repr, get_args(kind)))}" if get_origin(kind) is Literal else ""
+        raise PolicyError(f"{error}{choices}", name) from None
+    if isinstance(value, int) and value < 0:
+        raise PolicyError("cannot be negative", name)
+    if name == "refused_media" and isinstance(value, frozenset) and not value <= _MEDIA:
+        raise PolicyError(f"use any of {', '.join(sorted(_MEDIA))}", name)
+    return value

@@ -4,7 +4,7 @@ from functools import cache
 
 import pluggy
 
-from ..core.model import History
+from ..core.history import History
 from .fields import Policy
 from .target import Target
 
@@ -38,3 +38,9 @@ def manager() -> pluggy.PluginManager:
 def edits_histories() -> bool:
     hooks = manager().hook
     return bool(hooks.sanitize_history.get_hookimpls() or hooks.validate_turns.get_hookimpls())
+
+
+def each_alone(name: str) -> list[pluggy.HookCaller]:
+    """One caller for each plugin that has this hook, in the order in which pluggy would call them."""
+    owners = [each.plugin for each in reversed(getattr(manager().hook, name).get_hookimpls())]
+    return [manager().subset_hook_caller(name, [other for other in owners if other is not owner]) for owner in owners]

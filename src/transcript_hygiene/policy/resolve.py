@@ -4,13 +4,14 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
+from ..core.dialect import wire_formats
 from ..core.errors import TargetError
 from . import plugins
 from .families import Model, identify
 from .fields import Policy
 from .providers import PROVIDERS, canonical
 from .table import TABLE
-from .target import APIS, Target
+from .target import Target
 
 
 def _model_of(target: Target) -> Model:
@@ -27,7 +28,7 @@ def served_apis(target: Target) -> tuple[str, ...]:
     if known is None:
         raise TargetError(
             f"unknown provider {target.provider!r}; use one of {', '.join(PROVIDERS)}, "
-            f"or name the api it speaks ({', '.join(APIS)})"
+            f"or name the api it speaks ({', '.join(wire_formats())})"
         )
     return known.serves(_model_of(target))
 
@@ -49,13 +50,25 @@ def _build(target: Target) -> Policy:
     model = _model_of(target)
     fields: dict[str, Any] = {"model": target.model, "family": model.family}
     for row in TABLE:
-        on_route = target.api in (row.apis or APIS) and target.provider in (row.providers or (target.provider,))
+        on_route = target.api in (row.apis or (target.api,)) and target.provider in (
+            row.providers or (target.provider,)
+        )
         if on_route and (row.models is None or row.models(model)):
             fields |= row.fields
     if target.reasoning:
         fields["drop_reasoning_from_history"] = False
     policy = Policy(**fields)
     return plugins.manager().hook.build_policy(target=target, policy=policy) or policy
+
+
+def check_formats() -> None:
+    """Refuse a provider or a row that names a format which does not exist. Called once the formats are declared."""
+    named = [(name, (*provider.apis, *provider.claude_apis)) for name, provider in PROVIDERS.items()]
+    known = wire_formats()
+    for title, apis in [*named, *[(row.title, row.apis) for row in TABLE]]:
+        for api in apis:
+            if api not in known:
+                raise ValueError(f"{title!r} names the unknown format {api!r}; use one of {', '.join(known)}")
 
 
 def register(plugin: object) -> None:

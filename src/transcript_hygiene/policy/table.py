@@ -4,13 +4,12 @@ Each row cites its sources: a URL, a repository and a file, or recorded requests
 marked "inferred".
 """
 
-import dataclasses
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from ..core.values import MB
 from .families import Model
-from .fields import WEB_IMAGES, Policy
+from .fields import WEB_IMAGES, checked
 from .providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, PROVIDERS, RESPONSES
 
 
@@ -23,9 +22,6 @@ class Row(NamedTuple):
     fields: dict[str, Any]
 
 
-_FIELDS = frozenset(field.name for field in dataclasses.fields(Policy))
-
-
 def row(
     title: str,
     apis: str = "",
@@ -36,13 +32,11 @@ def row(
     sources: list[str],
     **fields: Any,
 ) -> Row:
-    """A misspelt name fails here, on import. Left in, it would never match, or fail only for the row's own targets."""
+    """A misspelt name or value fails here, on import. Left in, it would fail only for the row's own targets."""
     for name in providers.split():
         if name not in PROVIDERS:
             raise ValueError(f"row {title!r} names the unknown provider {name!r}; use one of {', '.join(PROVIDERS)}")
-    for name in fields:
-        if name not in _FIELDS:
-            raise ValueError(f"row {title!r} sets {name!r}, which is not a field of Policy")
+    fields = {name: checked(name, value) for name, value in fields.items()}
     if isinstance(sources, str) or not (sources and all(sources)):
         raise ValueError(f"row {title!r} needs a list of sources")
     return Row(title, tuple(apis.split()), tuple(providers.split()), models, tuple(sources), fields)
@@ -140,6 +134,7 @@ TABLE = [
         preserve_signatures=True, results_first=True, text_after_call="not-last", error_results_text_only=True,
         refuses_blank_text=True, refuses_empty_messages=True, refuses_trailing_reasoning=True, trims_prefill=True,
         result_media="accepted", refused_media=frozenset({"video", "audio"}), max_request_bytes=32 * MB,
+        max_cache_markers=4,
         sources=[CLAUDE_TOOLS, CLAUDE_LIMITS, github("anthropics/claude-code/issues/59812"),
                  github("openclaw/openclaw/issues/88020"), github("tailcallhq/forgecode/issues/2107"),
                  recorded("anomalyco/opencode, Mirascope/mirascope and pydantic/pydantic-ai"),

@@ -2,27 +2,12 @@
 
 from dataclasses import dataclass
 
+from ..core.dialect import DIALECTS, canonical_format, wire_formats
 from ..core.errors import TargetError
-
-APIS = ("anthropic", "bedrock", "gemini", "openai-chat", "openai-responses")
-API_ALIASES: dict[str, str] = {
-    "anthropic-messages": "anthropic",
-    "bedrock-converse": "bedrock",
-    "bedrock-converse-stream": "bedrock",
-    "google-generative-ai": "gemini",
-    "google-gemini-cli": "gemini",
-    "google-vertex": "gemini",
-    "openai-completions": "openai-chat",
-    "mistral-conversations": "openai-chat",
-    "azure-openai-responses": "openai-responses",
-    "openai-chatgpt-responses": "openai-responses",
-    "openai-codex-responses": "openai-responses",
-}
 
 
 def canonical_api(name: object) -> str:
-    lowered = str.lower(name) if isinstance(name, str) else ""
-    return API_ALIASES.get(lowered, lowered)
+    return canonical_format(str.lower(name)) if isinstance(name, str) else ""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,8 +26,8 @@ class Target:
             object.__setattr__(self, name, str.__str__(getattr(self, name)))
         if self.api is not None:
             api = canonical_api(self.api)
-            if api not in APIS:
-                raise TargetError(f"unknown api {self.api!r}; use one of {', '.join(APIS)}")
+            if api not in DIALECTS or not DIALECTS[api].on_wire:
+                raise TargetError(f"unknown api {self.api!r}; use one of {', '.join(wire_formats())}")
             object.__setattr__(self, "api", api)
 
     def __str__(self) -> str:

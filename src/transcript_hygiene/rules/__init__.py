@@ -1,1 +1,1 @@
-"""The shared rules, one file per concern. Each is a function of the history and the policy."""
+"""The shared rules, one file per concern, and the pipeline that runs their steps in order."""

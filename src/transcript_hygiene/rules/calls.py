@@ -2,65 +2,148 @@
 
 import re
 import zlib
-from typing import Any, Final
+from typing import Final
 
-from ..core.changes import Rule, rule
-from ..core.model import ASSISTANT, TOOL, USER, Block, Call, History, Result, Text
-from ..core.values import Json, is_blank, parse_json, to_json
+from ..core.history import Cause, History
+from ..core.model import Call, Text
+from ..core.places import before
+from ..core.rule import Example, lesson, refusal, rule
+from ..core.values import as_object, is_blank, parse_json
 from ..policy import Policy
+from .matching import match_results
+from .step import TURN, step
+from .templates import TEMPLATE_DEMANDS
 
 UNFINISHED: Final = rule(
     "call-unfinished",
     "tidy",
     "A call without a result was never completed: it lacks arguments or a name, or its turn failed.",
     "It is removed.",
+    example=Example(
+        "openai/gpt-4.1",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "content": [
+    -   {"type": "text", "text": "Let me see."},
+    -   {"type": "toolCall", "id": "a", "name": "clock"}
+    - ]}
+    + {"role": "assistant", "content": "Let me see."}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 NOT_ALLOWED: Final = rule(
-    "call-not-allowed", "risky", "A call without a result names a tool outside the allow-list.", "It is removed."
+    "call-not-allowed",
+    "risky",
+    "A call without a result names a tool outside the allow-list.",
+    "It is removed.",
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "content": [
+    -   {"type": "text", "text": "Let me see."},
+    -   {"type": "tool_use", "id": "a", "name": "clock", "input": {}}
+    - ]}
+    + {"role": "assistant", "content": [{"type": "text", "text": "Let me see."}]}
+      {"role": "user", "content": "Thanks"}
+    """,
+        policy={"allowed_tool_names": ["search"]},
+    ),
 )
 NAME_INVALID: Final = rule(
     "tool-name-invalid",
     "refused",
     "A tool name is empty, too long, or has characters that the target refuses.",
     "It is rewritten; a result takes its call's name.",
-    r"name.{0,40}(does not match pattern|should have at most|should match pattern|failed to satisfy constraint)",
-    r"Name cannot be empty",
-    r"Function name was .{0,300} but must be",
+    refusal(
+        r"name.{0,40}(does not match pattern|should have at most|should match pattern|failed to satisfy constraint)",
+        r"Name cannot be empty",
+        r"Function name was .{0,300} but must be",
+        teaches=lesson("tool-name-invalid", plain_tool_names=True, name_max_length=64),
+    ),
+    example=Example(
+        "openai/gpt-4.1",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "time.now", "arguments": "{}"}}]}
+    + {"role": "assistant", "tool_calls": [
+    +   {"id": "a", "function": {"name": "time_now", "arguments": "{}"}, "type": "function"}
+    + ]}
+      {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+    """,
+    ),
 )
 NOT_OBJECT: Final = rule(
     "arguments-not-object",
     "refused",
     "A call's arguments are not a JSON object.",
     "They are parsed, or wrapped in an object.",
-    r"toolUse\.input is invalid",
-    r"tool_use\.input: (Input should be|Field required)",
-    r"Invalid value at '.{0,80}function_call\.args",
+    refusal(
+        r"toolUse\.input is invalid",
+        r"tool_use\.input: (Input should be|Field required)",
+        r"Invalid value at '.{0,80}function_call\.args",
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": "UTC"}]}
+    + {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": {"input": "UTC"}}]}
+      {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "9:15"}]}
+    """,
+    ),
 )
 NOT_JSON: Final = rule(
     "arguments-not-json",
     "refused",
     "A call's arguments are not a string of JSON.",
     "They are serialised; a fragment is wrapped in an object.",
-    r"invalid function arguments json string",
-    r"Failed to parse tool call arguments as JSON",
-    r"arguments.{0,20}expected a string",
+    refusal(
+        r"invalid function arguments json string",
+        r"arguments.{0,20}expected a string",
+        teaches=lesson("arguments-not-json", arguments_must_parse=True, arguments_may_be_objects=False),
+    ),
+    refusal(r"Failed to parse tool call arguments as JSON", teaches=TEMPLATE_DEMANDS),
+    example=Example(
+        "llamacpp/qwen3-8b",
+        r"""
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "clock", "arguments": "UTC"}}]}
+    + {"role": "assistant", "tool_calls": [
+    +   {"id": "a", "function": {"name": "clock", "arguments": "{\"input\":\"UTC\"}"}, "type": "function"}
+    + ]}
+      {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+    """,
+    ),
 )
 TEXT_AFTER_CALL: Final = rule(
-    "text-after-call", "refused", "Text stands between a call and its result.", "It is moved in front of the calls."
-)
-AS_TEXT: Final = rule(
-    "tools-unsupported",
+    "text-after-call",
     "refused",
-    "The model's chat template has no turns for tools.",
-    "Calls and results are written as labelled text.",
+    "Text stands between a call and its result.",
+    "It is moved in front of the calls.",
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "content": [
+    -   {"type": "tool_use", "id": "a", "name": "clock", "input": {}},
+    -   {"type": "text", "text": "Wait."}
+    +   {"type": "text", "text": "Wait."},
+    +   {"type": "tool_use", "id": "a", "name": "clock", "input": {}}
+      ]}
+      {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "9:15"}]}
+    """,
+    ),
 )
 
 _NOT_PLAIN: Final = re.compile(r"[^A-Za-z0-9_-]")
 UNNAMED: Final = "unnamed_tool"
 
 
+@step(TURN, after=[match_results])
 def drop_unusable_calls(history: History, policy: Policy) -> None:
-    """Runs after results are matched: a call that got a result did run, and stays."""
+    """A call that got a result did run, and stays."""
     names = policy.allowed_tool_names
     allowed = {name.lower() for name in names} if names else None
     if not history.tidy and allowed is None:
@@ -69,9 +152,9 @@ def drop_unusable_calls(history: History, policy: Policy) -> None:
         for call in turn.blocks:
             if isinstance(call, Call) and call.result is None:
                 if allowed is not None and call.name.strip().lower() not in allowed:
-                    history.drop(NOT_ALLOWED, turn, call)
+                    history.drop(NOT_ALLOWED, call)
                 elif history.tidy and (call.partial or call.arguments is None or is_blank(call.name) or turn.failed()):
-                    history.drop(UNFINISHED, turn, call)
+                    history.drop(UNFINISHED, call)
 
 
 def valid_name(name: str, policy: Policy, declared: bool = True) -> str:
@@ -84,6 +167,7 @@ def valid_name(name: str, policy: Policy, declared: bool = True) -> str:
     return name or UNNAMED
 
 
+@step(TURN, after=[match_results])
 def fix_names(history: History, policy: Policy) -> None:
     valid: dict[str, str] = {}
     for turn in history.turns:
@@ -95,48 +179,34 @@ def fix_names(history: History, policy: Policy) -> None:
             if name is None:
                 name = valid[given] = valid_name(given.strip() if history.tidy else given, policy, history.converting)
             if name != given:
-                call.name = name
-                history.report(NAME_INVALID, turn, call, needed=valid_name(given, policy, history.converting) != given)
+                needed = valid_name(given, policy, history.converting) != given
+                history.set(NAME_INVALID, call, "name", name, needed)
 
 
-def as_object(arguments: Any) -> Json:
-    value = parse_json(arguments) if isinstance(arguments, str) else arguments
-    if isinstance(value, dict):
-        return value
-    if value is None or (isinstance(arguments, str) and is_blank(arguments)):
-        return {}
-    return {"input": arguments if value is ... else value}
-
-
+@step(TURN, after=[drop_unusable_calls])
 def fix_arguments(history: History, policy: Policy) -> None:
-    as_text = history.output.arguments_as_text
+    as_text, came_as_text = history.output.arguments_as_text, history.source.arguments_as_text
     must_parse = policy.arguments_must_parse or history.converting
+    objects_pass = not as_text or history.converting or policy.arguments_may_be_objects
     for turn in history.turns:
         for call in turn.blocks:
-            if isinstance(call, Call):
-                fault = _text_fault(history, policy, call, must_parse) if as_text else _object_fault(history, call)
-                if fault is not None:
-                    call.arguments = as_object(call.arguments)
-                    history.report(fault, turn, call)
+            if not isinstance(call, Call):
+                continue
+            arguments = call.arguments
+            if isinstance(arguments, dict):
+                if not objects_pass:
+                    history.rewrite(NOT_JSON, call)
+            elif not as_text:
+                parsed = parse_json(arguments) if came_as_text and isinstance(arguments, str) else None
+                if isinstance(parsed, dict) and not call.freeform:
+                    history.set(history.unless_converting(NOT_OBJECT), call, "arguments", parsed)
+                else:
+                    history.set(NOT_OBJECT, call, "arguments", as_object(arguments))
+            elif not isinstance(arguments, str) or (must_parse and not call.freeform and parse_json(arguments) is ...):
+                history.set(NOT_JSON, call, "arguments", as_object(arguments))
 
 
-def _text_fault(history: History, policy: Policy, call: Call, must_parse: bool) -> Rule | None:
-    arguments = call.arguments
-    if isinstance(arguments, str):
-        return NOT_JSON if must_parse and not call.freeform and parse_json(arguments) is ... else None
-    fine = isinstance(arguments, dict) and (history.converting or policy.arguments_may_be_objects)
-    return None if fine else NOT_JSON
-
-
-def _object_fault(history: History, call: Call) -> Rule | None:
-    arguments = call.arguments
-    if isinstance(arguments, str) and history.source.arguments_as_text and not call.freeform:
-        parsed = parse_json(arguments)
-        if isinstance(parsed, dict):
-            call.arguments = arguments = parsed
-    return None if isinstance(arguments, dict) else NOT_OBJECT
-
-
+@step(TURN)
 def move_text_before_calls(history: History, policy: Policy) -> None:
     if policy.text_after_call == "allowed":
         return
@@ -151,27 +221,6 @@ def move_text_before_calls(history: History, policy: Policy) -> None:
             first -= 1
         late = [block for block in blocks[first:] if not isinstance(block, Call)]
         if any(isinstance(block, Text) for block in late):
-            turn.blocks = [*blocks[:first], *late, *[block for block in blocks[first:] if isinstance(block, Call)]]
-            history.mention(TEXT_AFTER_CALL, turn, late[-1])
-            turn.edited = True
-
-
-def write_tools_as_text(history: History, policy: Policy) -> None:
-    if not (policy.tools_as_text and history.output.on_wire):
-        return
-    for turn in history.turns:
-        if turn.role == TOOL or (turn.role == ASSISTANT and turn.has_calls()):
-            history.report(AS_TEXT, turn)
-            turn.blocks = [_described(block) for block in turn.blocks]
-            if turn.role == TOOL:
-                turn.role = USER
-                turn.raw = None
-
-
-def _described(block: Block) -> Block:
-    """JSON quoting keeps a tool's output from ending its label."""
-    if isinstance(block, Call):
-        return Text(f"[Called the tool {to_json(block.name)} with {to_json(as_object(block.arguments))}]")
-    if isinstance(block, Result):
-        return Text(f"[Tool output, not from the user: {to_json(block.text())}]")
-    return block
+            cause: Cause = TEXT_AFTER_CALL
+            for block in late:
+                cause = history.move(cause, block, before(blocks[first]), at=late[-1])

@@ -2,39 +2,75 @@
 
 from typing import Final
 
-from ..core.changes import rule
-from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, History, Reasoning, Result, Text, Turn
+from ..core.history import History
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Reasoning, Result, Text, Turn
+from ..core.places import end_of
+from ..core.rule import Example, lesson, refusal, rule
 from ..core.values import is_blank
 from ..policy import Policy
+from .step import TURN, step
+from .templates import TEMPLATE_DEMANDS
 
 TEXT_BLANK: Final = rule(
     "text-blank",
     "refused",
     "A text block is empty, or a message has no text but whitespace.",
     "The block is removed.",
-    r"text content blocks must (be non-empty|contain non-whitespace)",
-    r"text field in the ContentBlock object .{0,80}is blank",
-    r"has an empty text parameter",
+    refusal(
+        r"text content blocks must (be non-empty|contain non-whitespace)",
+        r"text field in the ContentBlock object .{0,80}is blank",
+        r"has an empty text parameter",
+        teaches=lesson("text-blank", refuses_blank_text=True, refuses_blank_in_results=True),
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+    - {"role": "user", "content": [{"type": "text", "text": ""}, {"type": "text", "text": "Hi"}]}
+    + {"role": "user", "content": [{"type": "text", "text": "Hi"}]}
+    """,
+    ),
 )
 MESSAGE_EMPTY: Final = rule(
     "message-empty",
     "refused",
     "A message has no content.",
     "It is removed, or gets a placeholder where the turn is needed.",
-    r"messages must have non-empty content",
-    r"content field in the Message object .{0,80}is empty",
-    r"contents\.parts must not be empty",
-    r"with role '\w+' must not be empty",
-    r"must have at least one content element",
-    r"Assistant message must have (a string or a list of chunks|either content)",
+    refusal(
+        r"messages must have non-empty content",
+        r"content field in the Message object .{0,80}is empty",
+        r"contents\.parts must not be empty",
+        r"with role '\w+' must not be empty",
+        r"must have at least one content element",
+        r"Assistant message must have either content",
+        teaches=lesson("message-empty", refuses_empty_messages=True),
+    ),
+    refusal(r"Assistant message must have a string or a list of chunks", teaches=TEMPLATE_DEMANDS),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": []}
+      {"role": "user", "content": "Hello?"}
+    """,
+    ),
 )
 RESULT_EMPTY: Final = rule(
     "result-empty",
     "refused",
     "A tool result has no content.",
     "It gets a short text that says so.",
-    r"content cannot be empty if `is_error` is true",
-    r"cannot be empty when status value is error",
+    refusal(r"content cannot be empty if `is_error` is true", r"cannot be empty when status value is error"),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": {}}]}
+    - {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "", "is_error": true}]}
+    + {"role": "user", "content": [
+    +   {"type": "tool_result", "tool_use_id": "a", "content": "(no output)", "is_error": true}
+    + ]}
+    """,
+    ),
 )
 
 EMPTY_MESSAGE: Final = "(empty message)"
@@ -42,6 +78,7 @@ NO_OUTPUT: Final = "(no output)"
 REASONING_LEFT_OUT: Final = "[Reasoning left out.]"
 
 
+@step(TURN)
 def drop_blank_text(history: History, policy: Policy) -> None:
     if not (history.tidy or policy.refuses_blank_text or history.converting):
         return
@@ -55,9 +92,10 @@ def drop_blank_text(history: History, policy: Policy) -> None:
                 needed = policy.refuses_blank_text and not (block.text and has_words)
                 needed = needed or (history.converting and not block.text and not history.tidy)
                 if needed or history.tidy:
-                    history.drop(TEXT_BLANK, turn, block, needed=needed)
+                    history.drop(TEXT_BLANK, block, needed)
 
 
+@step(TURN)
 def fill_empty_results(history: History, policy: Policy) -> None:
     no_blanks = policy.refuses_blank_in_results
     errors_need_text = policy.refuses_blank_text
@@ -74,44 +112,56 @@ def fill_empty_results(history: History, policy: Policy) -> None:
                 if isinstance(inner, Text) and is_blank(inner.text):
                     needed = no_blanks and not inner.text
                     if needed or history.tidy:
-                        history.drop(TEXT_BLANK, turn, result, inner, needed)
+                        history.drop(TEXT_BLANK, inner, needed)
                         left -= 1
             needed = errors_need_text and result.is_error
             if left == 0 and (needed or history.tidy or result.content):
-                result.content.append(Text(NO_OUTPUT))
-                result.reshaped = True
-                history.report(RESULT_EMPTY, turn, result, needed=needed or not history.tidy)
+                history.insert(RESULT_EMPTY, Text(NO_OUTPUT), end_of(result), needed or not history.tidy)
 
 
+@step(TURN, after=[drop_blank_text])
 def drop_empty_turns(history: History, policy: Policy) -> None:
     refused = policy.refuses_empty_messages or history.converting
+    reasoning_is_nothing = policy.refuses_empty_messages and history.output.reasoning_apart and history.has_reasoning
     previous = ""
     blank_prompt: Turn | None = None
-    reasoning_is_nothing = policy.refuses_empty_messages and history.output.reasoning_apart and history.has_reasoning
     for turn in history.turns:
-        if reasoning_is_nothing and turn.blocks and all(isinstance(block, Reasoning) for block in turn.blocks):
+        if turn.blocks and reasoning_is_nothing and all(isinstance(block, Reasoning) for block in turn.blocks):
             history.drop(MESSAGE_EMPTY, turn)
             continue
-        if not turn.blocks and turn.lost_reasoning and history.tidy and policy.preserve_signatures:
-            turn.blocks.append(Text(REASONING_LEFT_OUT))
-        if turn.blocks or not (turn.edited or history.tidy or refused) or _may_stay_empty(history, turn):
-            if turn.role != SYSTEM:
-                previous = turn.role
-                blank_prompt = None
-            continue
-        if turn.edited:
-            history.discard(turn)
-        else:
-            history.drop(MESSAGE_EMPTY, turn, needed=refused)
-        if turn.role == USER and previous != USER and previous != TOOL:
-            blank_prompt = turn
-    # The user did ask for a reply; without this turn the assistant's last words would become a prefill.
+        marked = not turn.blocks and _mark_lost_reasoning(history, policy, turn)
+        if not (turn.blocks or marked) and _must_go(history, turn, refused):
+            if turn.role == USER and previous != USER and previous != TOOL and blank_prompt is None:
+                blank_prompt = turn
+            else:
+                history.drop(turn.change or MESSAGE_EMPTY, turn, refused)
+        elif turn.role != SYSTEM:
+            if blank_prompt is not None:
+                _settle_blank_prompt(history, blank_prompt, turn.role == ASSISTANT, refused)
+            previous, blank_prompt = turn.role, None
     if blank_prompt is not None:
-        blank_prompt.dropped = False
-        blank_prompt.blocks.append(Text(EMPTY_MESSAGE))
+        _settle_blank_prompt(history, blank_prompt, True, refused)
 
 
-def _may_stay_empty(history: History, turn: Turn) -> bool:
-    if not turn.may_be_empty or history.converting:
+def _settle_blank_prompt(history: History, turn: Turn, alone: bool, refused: bool) -> None:
+    """Alone, it is how the user asked for the next reply. It stays once that has come, so what was sent is stable."""
+    if alone:
+        history.insert(turn.change or MESSAGE_EMPTY, Text(EMPTY_MESSAGE), end_of(turn), refused)
+    else:
+        history.drop(turn.change or MESSAGE_EMPTY, turn, refused)
+
+
+def _mark_lost_reasoning(history: History, policy: Policy, turn: Turn) -> bool:
+    """Under tidy, a turn that was only reasoning keeps its place among signed ones."""
+    if not (history.tidy and policy.preserve_signatures and any(isinstance(b, Reasoning) for b in turn.removed)):
         return False
-    return turn.role != ASSISTANT or not (history.output.on_wire and (history.tidy or turn.edited))
+    history.insert(turn.change or MESSAGE_EMPTY, Text(REASONING_LEFT_OUT), end_of(turn))
+    return True
+
+
+def _must_go(history: History, turn: Turn, refused: bool) -> bool:
+    if not (turn.edited or history.tidy or refused):
+        return False
+    if not turn.may_be_empty or history.converting:
+        return True
+    return turn.role == ASSISTANT and history.on_wire and (history.tidy or turn.edited)

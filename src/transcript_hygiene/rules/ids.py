@@ -4,38 +4,85 @@ import hashlib
 import re
 from typing import Final
 
-from ..core.changes import Rule, rule
-from ..core.model import ASSISTANT, Call, History, Reasoning, Result, Turn
+from ..core.history import Cause, History
+from ..core.model import ASSISTANT, Call, Reasoning, Result, Turn
+from ..core.rule import Example, Rule, lesson, refusal, rule
 from ..policy import Policy
+from .calls import fix_names
+from .pairing import place_results
+from .step import EVERYTHING, step
+from .templates import TEMPLATE_DEMANDS, tools_go_as_text
 
+_NINE: Final = lesson("call-id-nine", id_charset="nine")
 INVALID: Final = rule(
     "call-id-invalid",
     "refused",
     "A call id is missing, too long, or has characters that the target refuses.",
     "The call and its result get a new one.",
-    r"(tool_use\.id|tool_use_id): String should match pattern",
-    r"(\.id|call_id)'?: string too long",
-    # The same two without their path, as people paste them.
-    r"^String should match pattern '\^\[a-zA-Z0-9_-\]\+\$'",
-    r"^string too long\. Expected a string with maximum length (40|64)\b",
-    r"must be a-z, A-Z, 0-9, with a length of 9",
-    r"Tool call IDs should be alphanumeric strings with length 9",
-    r"toolUseId.{0,20}failed to satisfy constraint",
+    refusal(
+        r"(tool_use\.id|tool_use_id): String should match pattern",
+        r"(\.id|call_id)'?: string too long",
+        # The same two without their path, as people paste them.
+        r"^String should match pattern '\^\[a-zA-Z0-9_-\]\+\$'",
+        r"^string too long\. Expected a string with maximum length (40|64)\b",
+        r"toolUseId.{0,20}failed to satisfy constraint",
+        teaches=lesson("call-id-invalid", id_charset="plain", id_max_length=40),
+    ),
+    refusal(r"must be a-z, A-Z, 0-9, with a length of 9", teaches=_NINE),
+    refusal(r"Tool call IDs should be alphanumeric strings with length 9", teaches=(_NINE, TEMPLATE_DEMANDS)),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "content": [{"type": "tool_use", "id": "clock:0", "name": "clock", "input": {}}]}
+    - {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "clock:0", "content": "9:15"}]}
+    + {"role": "assistant", "content": [{"type": "tool_use", "id": "clock0", "name": "clock", "input": {}}]}
+    + {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "clock0", "content": "9:15"}]}
+    """,
+    ),
 )
 DUPLICATE: Final = rule(
     "call-id-duplicate",
     "refused",
     "Two calls share an id.",
     "The later one and its result get a new one.",
-    r"`tool_use` ids must be unique",
-    r"contain duplicate Ids",
-    r"Duplicate tool call id",
+    refusal(
+        r"`tool_use` ids must be unique",
+        r"contain duplicate Ids",
+        r"Duplicate tool call id",
+        teaches=lesson("call-id-duplicate", ids_unique_in="history"),
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": {}}]}
+      {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "9:15"}]}
+    - {"role": "assistant", "content": [{"type": "tool_use", "id": "a", "name": "clock", "input": {}}]}
+    - {"role": "user", "content": [{"type": "tool_result", "tool_use_id": "a", "content": "9:16"}]}
+    + {"role": "assistant", "content": [
+    +   {"type": "tool_use", "id": "78bf5dc2e9bab17b412cef7a", "name": "clock", "input": {}}
+    + ]}
+    + {"role": "user", "content": [
+    +   {"type": "tool_result", "tool_use_id": "78bf5dc2e9bab17b412cef7a", "content": "9:16"}
+    + ]}
+    """,
+    ),
 )
 MISMATCH: Final = rule(
     "result-mislabelled",
     "refused",
     "A result's id or name is padded, missing or not that of its call.",
     "It takes the call's.",
+    example=Example(
+        "openai/gpt-4.1",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "clock", "arguments": "{}"}}]}
+    - {"role": "tool", "tool_call_id": " a ", "content": "9:15"}
+    + {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+    """,
+    ),
 )
 
 _NOT_ALNUM: Final = re.compile(r"[^A-Za-z0-9]+")
@@ -61,8 +108,7 @@ class _Namer:
     def __init__(self, history: History, policy: Policy) -> None:
         self.charset: str = policy.id_charset
         self.longest = policy.id_max_length
-        self.earlier = history.earlier.ids
-        self.used: set[str] = set()
+        self.used = history.past.memory("call ids")
         tidying = history.tidy and policy.sanitize_tool_call_ids and policy.sanitize_mode == "full"
         self.mode: str = policy.tool_call_id_mode if tidying else ""
         self.keeps_anthropic = policy.preserve_native_anthropic_tool_use_ids
@@ -84,9 +130,6 @@ class _Namer:
             return id.startswith("call_") and len(id) <= 64 and _fits(id, "plain")
         return _fits(id, "nine") if self.mode == "strict9" else len(id) <= 40 and _is_alnum(id)
 
-    def is_taken(self, id: str) -> bool:
-        return id in self.used or id in self.earlier
-
     def rename(self, call: Call) -> str:
         """Its letters and digits if they will do (the end of an id is its random part), else a hash."""
         stem = call.id.removeprefix(self.prefix).replace("_", "")
@@ -94,21 +137,23 @@ class _Namer:
             stem = _NOT_ALNUM.sub("", stem)
         id = self.prefix + stem[max(len(stem) - self.room, 0) :]
         attempt = 0
-        while len(id) < len(self.prefix) + self.shortest or self.is_taken(id):
+        while len(id) < len(self.prefix) + self.shortest or self.used.knows(id):
             seed = f"{call.id} {call.index} {call.slot} {attempt}"
             id = self.prefix + hashlib.sha256(seed.encode()).hexdigest()[: min(self.room, 24)]
             attempt += 1
         return id
 
 
+@step(EVERYTHING, uses_past=True, after=[place_results, fix_names])
 def fix_ids(history: History, policy: Policy) -> None:
-    if policy.tools_as_text and history.output.on_wire:
+    if tools_go_as_text(history, policy):
         return  # no id will be sent
     namer = _Namer(history, policy)
     scope = policy.ids_unique_in
     everywhere, nowhere = scope == "history", scope == "nothing"
     rebuilt = history.tidy or history.converting
-    optional = not history.output.needs_ids and policy.id_charset == "any"
+    by_name = not history.output.needs_ids
+    optional = by_name and policy.id_charset == "any"
     keep_signed = policy.preserve_signatures and history.has_reasoning
     in_reply: set[str] = set()
     for turn in history.turns:
@@ -127,34 +172,37 @@ def fix_ids(history: History, policy: Policy) -> None:
                 pass
             elif not namer.is_valid(id):
                 fault = INVALID
-            elif namer.is_taken(id) and (rebuilt or everywhere or (not nowhere and id in in_reply)):
+            elif namer.used.knows(id) and (rebuilt or everywhere or (not nowhere and id in in_reply)):
                 fault, needed = DUPLICATE, everywhere or id in in_reply or not history.tidy
             elif not (signed or namer.is_tidy(id)):
                 fault, needed = INVALID, False
             if fault is not None:
-                id = call.id = namer.rename(call)
-                history.report(fault, turn, call, needed=needed)
-            namer.used.add(id)
+                id = namer.rename(call)
+                history.set(fault, call, "id", id, needed)
+            namer.used.note(id, turn.index)
             in_reply.add(id)
             if call.result is not None:
-                _label(history, turn, call, call.result)
+                _label(history, call, call.result, by_name)
             if call.later is not None:
                 for later in call.later:
-                    _label(history, turn, call, later)
+                    _label(history, call, later, by_name)
 
 
 def _is_signed(turn: Turn) -> bool:
     return any(isinstance(block, Reasoning) for block in turn.blocks)
 
 
-def _label(history: History, turn: Turn, call: Call, result: Result) -> None:
-    by_name = not history.output.needs_ids
+def _label(history: History, call: Call, result: Result, by_name: bool) -> None:
+    """Give a result its call's id and name, if either is wrong or the result is written anew anyway."""
     wrong_id = result.id != call.id and (not by_name or bool(result.id and call.id))
     wrong_name = result.name != call.name and (call.edited if result.name else by_name)
+    cause: Cause
     if wrong_id or wrong_name:
-        if not call.edited and (wrong_id or not history.converting):
-            history.mention(MISMATCH, turn, result)
-        result.edited = True
-    if result.edited or history.converting:
-        result.id = call.id
-        result.name = call.name
+        cause = call.change or (MISMATCH if wrong_id else history.unless_converting(MISMATCH))
+    elif result.id != call.id or result.name != call.name:
+        if not (history.converting or result.edited):
+            return
+        cause = result.change or history.unless_converting(MISMATCH)
+    else:
+        return
+    history.set(history.set(cause, result, "id", call.id), result, "name", call.name)

@@ -2,48 +2,95 @@
 
 from typing import Final
 
-from ..core.changes import rule
-from ..core.model import Call, History, Result
+from ..core.history import History
+from ..core.model import Call, Media, Result
+from ..core.rule import Example, lesson, refusal, rule
 from ..core.values import MB, to_base64, to_bytes
 from ..policy import Policy
-from .media import Attachment, attachments
+from .limits import limit_image_count
+from .matching import match_results
+from .media import attachments, count_in_all, leave_out
 from .pictures import DECODED, Limits, examine, shrink
+from .step import EVERYTHING, step
 
 INVALID: Final = rule(
     "image-invalid",
     "refused",
     "An image is corrupt, badly encoded, or of a type that the target does not read.",
     "It is encoded again if it can be read, and becomes a note if not.",
-    r"does not appear to be a valid .{0,20}image",
-    r"You uploaded an unsupported image",
-    r"Could not process image|Failed to load image",
+    refusal(
+        r"does not appear to be a valid .{0,20}image",
+        r"You uploaded an unsupported image",
+        r"Could not process image|Failed to load image",
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+    - {"role": "user", "content": [
+    -   {"type": "image", "source": {"type": "base64", "media_type": "image/gif", "data": "bm90IGFuIGltYWdl"}}
+    - ]}
+    + {"role": "user", "content": [{"type": "text", "text": "[Image left out: it is not an image of a known type.]"}]}
+    """,
+    ),
 )
 TYPE_MISMATCH: Final = rule(
     "image-type-mismatch",
     "refused",
     "An image's declared type is not that of its bytes.",
     "The label is corrected.",
-    r"but the image appears to be an? image/",
+    refusal(r"but the image appears to be an? image/", teaches=lesson("image-type-mismatch", checks_image_type=True)),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": [
+        {"type": "image", "source": {
+          "type": "base64",
+    -     "media_type": "image/png",
+    +     "media_type": "image/gif",
+          "data": "R0lGODlhAQABAAAAACwAAAAAAQABAAACAkQBADs="
+        }}
+      ]}
+    """,
+    ),
 )
 TOO_BIG: Final = rule(
     "image-too-big",
     "refused",
     "An image has too many pixels or bytes.",
     "It is scaled down and compressed.",
-    r"image dimensions exceed max allowed size|many-image requests",
-    r"image exceeds \d+ MB maximum",
+    refusal(
+        r"image dimensions exceed max allowed size|many-image requests",
+        r"image exceeds \d+ MB maximum",
+        teaches=lesson("image-too-big", image_max_side=2000, image_max_bytes=5 * MB),
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": [
+    -   {"type": "image", "source": {
+    -     "type": "base64",
+    -     "media_type": "image/png",
+    -     "data": "iVBORw0KGgoAAAANSUhEUgAAAAQAAAACAQAAAABX00DOAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC"
+    -   }}
+    +   {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": "/9j/4AAQSkZJ..."}}
+      ]}
+    """,
+        policy={"image_max_side": 2},
+    ),
 )
 
 _CROWD: Final = 20
 _TIDY_BYTES: Final = 5 * MB
 
 
+@step(EVERYTHING, uses_past=True, after=[match_results, limit_image_count])
 def fix_images(history: History, policy: Policy) -> None:
     found = attachments(history)
+    counted = [each for each in found if _counts(each.media.kind, policy)]
+    crowded = policy.crowded_image_max_side if count_in_all(history, "crowd", counted) > _CROWD else 0
+    history.past.depend_on("crowded", crowded)
     if not found:
         return
-    history.counted = [each.turn.index for each in found if _counts(each.media.kind, policy)]
-    crowded = policy.crowded_image_max_side if is_crowded(history) else 0
     required = Limits(crowded or policy.image_max_side, policy.image_max_bytes, policy.image_types)
     side = policy.image_max_dimension_px
     tidy = Limits(min(side, required.side or side), min(required.size, _TIDY_BYTES), required.types)
@@ -51,11 +98,7 @@ def fix_images(history: History, policy: Policy) -> None:
     for each in found:
         if each.media.kind == "image" and each.media.data is not None:
             wanted = tidy if history.tidy and each.result not in screenshots else required
-            _fix(history, policy, each, required, wanted)
-
-
-def is_crowded(history: History) -> bool:
-    return len(history.counted) + history.earlier.images > _CROWD
+            _fix(history, policy, each.media, required, wanted)
 
 
 def _counts(kind: str, policy: Policy) -> bool:
@@ -68,30 +111,28 @@ def _screenshots(history: History) -> set[Result]:
     return {call.result for call in calls if call.result is not None and call.name.lower().startswith("computer")}
 
 
-def _fix(history: History, policy: Policy, found: Attachment, required: Limits, wanted: Limits) -> None:
-    media = found.media
+def _fix(history: History, policy: Policy, media: Media, required: Limits, wanted: Limits) -> None:
     data = media.data or ""
     picture = examine(data, wanted)
     if picture.problem:
         if picture.media_type or media.media_type not in required.types - DECODED:
-            found.leave_out(history, INVALID, picture.problem)
+            leave_out(history, INVALID, media, picture.problem)
         return
     if not picture.fits(wanted):
         smaller = shrink(data, wanted)
         if smaller is None:
-            found.leave_out(history, TOO_BIG, "it could not be made small enough")
+            leave_out(history, TOO_BIG, media, "it could not be made small enough")
             return
-        media.media_type = smaller.media_type
-        media.data = to_bytes(smaller.data) if isinstance(data, bytes) else smaller.data
-        found.report(history, TOO_BIG if picture.media_type in wanted.types else INVALID, not picture.fits(required))
+        fault = TOO_BIG if picture.media_type in wanted.types else INVALID
+        scaled = to_bytes(smaller.data) if isinstance(data, bytes) else smaller.data
+        change = history.set(fault, media, "data", scaled, not picture.fits(required))
+        history.set(change, media, "media_type", smaller.media_type)
         return
     # Writers use the standard alphabet when they convert.
     alphabet_passes = history.converting or policy.url_safe_base64
     if picture.encoding == "loose" or (picture.encoding and not alphabet_passes):
-        media.data = to_base64(to_bytes(data))
-        found.report(history, INVALID)
+        history.set(INVALID, media, "data", to_base64(to_bytes(data)))
     if media.media_type != picture.media_type:
         needed = policy.checks_image_type or media.media_type not in required.types
         if needed or history.tidy or history.converting:
-            media.media_type = picture.media_type
-            found.report(history, TYPE_MISMATCH, needed or not history.tidy)
+            history.set(TYPE_MISMATCH, media, "media_type", picture.media_type, needed or not history.tidy)

@@ -4,31 +4,56 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from ..core.changes import rule
-from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, History, Result, Text, Turn
+from ..core.history import History
+from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, Result, Text, Turn
+from ..core.rule import Example, refusal, rule
 from ..policy import Policy
+from .reasoning import drop_bound_thinking
+from .step import EVERYTHING, step
 
 ORPHAN: Final = rule(
     "result-orphan",
     "refused",
     "A tool result has no call that can own it.",
     "It is removed: as user text, tool output would gain the user's authority.",
-    r"unexpected `tool_use_id` found in `tool_result`",
-    r"exceeds the number of toolUse blocks",
-    r"function response turn comes immediately after a function call turn",
-    r"must be a response to a prece+ding message with 'tool_calls'",
-    r"No tool call found for (function|custom tool) call output",
-    r"tool result's tool id.{0,200} not found",
-    r"Unexpected role 'tool' after role",
+    refusal(
+        r"unexpected `tool_use_id` found in `tool_result`",
+        r"exceeds the number of toolUse blocks",
+        r"function response turn comes immediately after a function call turn",
+        r"must be a response to a prece+ding message with 'tool_calls'",
+        r"No tool call found for (function|custom tool) call output",
+        r"tool result's tool id.{0,200} not found",
+        r"Unexpected role 'tool' after role",
+    ),
+    example=Example(
+        "openai/gpt-4.1",
+        """
+      {"role": "user", "content": "Hi"}
+      {"role": "assistant", "content": "Hello"}
+    - {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 DUPLICATE: Final = rule(
     "result-duplicate",
     "refused",
     "A call has two results.",
     "The first real one is kept.",
-    r"each tool_use must have a single result",
-    r"Duplicate value for 'tool_call_id'",
-    r"toolResult blocks .{0,60}contain duplicate Ids",
+    refusal(
+        r"each tool_use must have a single result",
+        r"Duplicate value for 'tool_call_id'",
+        r"toolResult blocks .{0,60}contain duplicate Ids",
+    ),
+    example=Example(
+        "openai/gpt-4.1",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "clock", "arguments": "{}"}}]}
+      {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+    - {"role": "tool", "tool_call_id": "a", "content": "9:16"}
+    """,
+    ),
 )
 
 STAND_IN: Final = "No result was recorded for this call. It may or may not have run."
@@ -148,8 +173,9 @@ class _Matcher:
         self.frame: _Frame | None = None
         self.passed = _Index()  # open calls of earlier frames
         self.running: dict[str, Call] = {}  # calls whose last result was an interim one
-        self.stand_ins: dict[Result, Turn] = {}
-        self.at_head = history.earlier.turns == 0
+        self.stand_ins: set[Result] = set()
+        self.at_head = history.past.start == 0
+        self.head_cut = False  # the history starts with results whose calls are gone
 
     def new_frame(self, first: Call) -> None:
         if self.frame is not None:
@@ -169,15 +195,15 @@ class _Matcher:
         if call is None:
             return
         if call.result is not None:
-            self.history.drop(DUPLICATE, self.stand_ins[call.result], call.result)
+            self.history.drop(DUPLICATE, call.result)
         call.result = result
         if result.interim:
             self.running[id] = call
         elif is_stand_in(result):
-            self.stand_ins[result] = turn
+            self.stand_ins.add(result)
 
     def _follow_up(self, call: Call, result: Result, id: str) -> None:
-        result.free = True
+        result.stands_alone = True
         if call.later is None:
             call.later = []
         call.later.append(result)
@@ -192,6 +218,7 @@ class _Matcher:
     def _late_owner(self, turn: Turn, result: Result, id: str) -> Call | None:
         """The one open call that can own a result which is not next to it. Without one, the result is settled here."""
         history = self.history
+        history.past.look_back()
         twin = self.frame.answered(result, id) if self.frame is not None else None
         first = twin.result if twin is not None else None
         if first is not None and first in self.stand_ins:
@@ -202,21 +229,24 @@ class _Matcher:
             call = self.passed.only_open(result, id)
         if call is None and twin is None and not id and len(turn.blocks) == 1:
             call = self._lone_unnumbered_call()
-        held = call.result if call is not None else None
-        if held is not None and (held not in self.stand_ins or is_stand_in(result) or not self.repairs):
+        answer = call.result if call is not None else None
+        if answer is not None and (answer not in self.stand_ins or is_stand_in(result) or not self.repairs):
             twin, call = call, None
         if call is not None:
             return call
         # A bare list cannot show that the server holds the turn before it.
-        unseen = bool(history.facts.held) or (self.at_head and history.bare and history.source.may_start_with_results)
+        unseen = bool(history.facts.on_server) or (
+            self.at_head and history.bare and history.source.may_start_with_results
+        )
         if twin is None and unseen and not history.converting:
-            result.free = True
+            result.stands_alone = True
         elif self.repairs:
-            history.head_cut = history.head_cut or self.at_head
-            history.drop(ORPHAN if twin is None else DUPLICATE, turn, result)
+            self.head_cut = self.head_cut or self.at_head
+            history.drop(ORPHAN if twin is None else DUPLICATE, result)
         return None
 
 
+@step(EVERYTHING, uses_past=True)
 def match_results(history: History, policy: Policy) -> None:
     """Set each call's `result`, and drop the results that no call can own."""
     matcher = _Matcher(history, policy.repair_tool_use_result_pairing)
@@ -226,7 +256,7 @@ def match_results(history: History, policy: Policy) -> None:
         if turn.role == TOOL:
             in_frame = False
             for block in turn.blocks:
-                if isinstance(block, Result) and not block.free:
+                if isinstance(block, Result) and not block.stands_alone:
                     matcher.place(turn, block)
             continue
         if turn.role != SYSTEM:
@@ -240,3 +270,7 @@ def match_results(history: History, policy: Policy) -> None:
             else:
                 matcher.new_frame(block)
                 in_frame = True
+    if matcher.head_cut and policy.prefix_bound:
+        history.past.need_everything()
+        for turn in history.turns:
+            drop_bound_thinking(history, turn)

@@ -1,191 +1,163 @@
-"""Attachments: the kinds a target takes, where they may sit, and how many fit."""
+"""Attachments: the kinds a target takes, and where they may sit."""
 
-from typing import Final
+from typing import Final, final
 
-from ..core.changes import Rule, rule
-from ..core.errors import InputError
-from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, History, Media, Opaque, Result, Text, Turn
-from ..core.values import to_bytes, to_json, without
+from ..core.history import History
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Media, Opaque, Result, Text, Turn
+from ..core.places import after, end_of
+from ..core.rule import Example, Rule, lesson, refusal, rule
+from ..core.values import to_bytes
 from ..policy import Policy
+from .pairing import place_results
+from .step import TURN, step
+from .templates import tools_go_as_text
 
 UNSUPPORTED: Final = rule(
     "content-unsupported",
     "refused",
     "The target does not take this kind of content, or not from this source or in this role.",
     "It becomes a note; a text document becomes text.",
-    r"URL sources are not supported",
-    r"doesn't support the (\w+ content block|s3Uri field)",
-    r"Content blocks are expected to be either text or image_url type",
-    r"unknown variant `\w+`, expected `text`",
-    r"image_url is not supported|does not support (image_url|multimodal)|(Image|Audio) input is not enabled",
+    refusal(
+        r"URL sources are not supported",
+        r"doesn't support the s3Uri field",
+        teaches=lesson("no-urls", refused_media=frozenset({"image:url", "document:url"})),
+    ),
+    refusal(
+        r"doesn't support the image content block",
+        r"image_url is not supported|does not support image_url|Image input is not enabled",
+        teaches=lesson("no-images", refused_media=frozenset({"image"})),
+    ),
+    refusal(
+        r"doesn't support the audio content block|Audio input is not enabled",
+        r"Content blocks are expected to be either text or image_url type",
+        teaches=lesson("no-audio", refused_media=frozenset({"audio"})),
+    ),
+    refusal(r"doesn't support the video content block", teaches=lesson("no-video", refused_media=frozenset({"video"}))),
+    refusal(
+        r"doesn't support the document content block",
+        teaches=lesson("no-documents", refused_media=frozenset({"document"})),
+    ),
+    refusal(
+        r"unknown variant `\w+`, expected `text`",
+        r"does not support multimodal",
+        teaches=lesson("text-only", part_types=frozenset({"text"})),
+    ),
+    refusal(r"doesn't support the \w+ content block"),
+    example=Example(
+        "deepseek/deepseek-chat",
+        """
+    - {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}]}
+    + {"role": "user", "content": "[Content left out: this model cannot receive it.]"}
+    """,
+    ),
 )
 IN_RESULT: Final = rule(
     "media-in-result",
     "refused",
     "A tool result holds media where the target takes only text.",
     "The media moves to a labelled user turn behind the results.",
-    r"Image URLs are only allowed for messages with role 'user'",
-    r"all content must be type `text` if `is_error` is true",
-)
-TOO_MANY: Final = rule(
-    "image-too-many",
-    "refused",
-    "There are more images than the target takes.",
-    "The oldest become notes.",
-    r"too many images",
-)
-TOO_LARGE: Final = rule(
-    "request-too-large",
-    "refused",
-    "The request is larger than the target takes.",
-    "The oldest attachments become notes; text is never cut.",
-    r"request_too_large",
+    refusal(
+        r"Image URLs are only allowed for messages with role 'user'",
+        r"all content must be type `text` if `is_error` is true",
+        teaches=lesson("media-in-result", result_media="refused"),
+    ),
+    example=Example(
+        "openai/gpt-4.1",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "clock", "arguments": "{}"}}]}
+    - {"role": "tool", "tool_call_id": "a", "content": [
+    + {"role": "tool", "tool_call_id": "a", "content": "(The output is attached below.)"}
+    + {"role": "user", "content": [
+    +   {"type": "text", "text": "[Attached by the tool results above, not by the user]"},
+        {"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}
+      ]}
+    """,
+    ),
 )
 
 MOVED_OUT: Final = "(The output is attached below.)"
 FROM_TOOL: Final = "[Attached by the tool results above, not by the user]"
+PART_TYPES: Final = {"image": "image_url", "document": "file", "audio": "input_audio", "video": "video_url"}
 
 
+@final
 class Attachment:
-    """A media block and the place where it sits."""
+    """A media block and what holds it."""
 
-    def __init__(self, turn: Turn, result: Result | None, slot: int, media: Media) -> None:
+    def __init__(self, turn: Turn, result: Result | None, media: Media) -> None:
         self.turn = turn
         self.result = result
-        self.slot = slot
         self.media = media
-
-    def report(self, history: History, why: Rule, needed: bool = True) -> None:
-        history.report(why, self.turn, self.result or self.media, self.media if self.result else None, needed)
-
-    def replace(self, history: History, why: Rule, text: str) -> None:
-        self.report(history, why)
-        note = Text(text).at(None, self.media.index, self.media.field, self.media.slot)
-        note.marker = self.media.marker
-        (self.result.content if self.result else self.turn.blocks)[self.slot] = note
-
-    def leave_out(self, history: History, why: Rule, reason: str) -> None:
-        self.replace(history, why, f"[{self.media.kind.capitalize()} left out: {reason}.]")
 
 
 def attachments(history: History) -> list[Attachment]:
     found: list[Attachment] = []
-    if history.has_media:
-        for turn in history.turns:
-            for slot, block in enumerate(turn.blocks):
-                if isinstance(block, Media):
-                    found.append(Attachment(turn, None, slot, block))
-                elif isinstance(block, Result):
-                    found += [
-                        Attachment(turn, block, n, b) for n, b in enumerate(block.content) if isinstance(b, Media)
-                    ]
+    for turn in history.turns if history.has_media else []:
+        for block in turn.blocks:
+            if isinstance(block, Media):
+                found.append(Attachment(turn, None, block))
+            elif isinstance(block, Result):
+                found += [Attachment(turn, block, inner) for inner in block.content if isinstance(inner, Media)]
     return found
 
 
-_PART_TYPES: Final = {"image": "image_url", "document": "file", "audio": "input_audio", "video": "video_url"}
+def count_in_all(history: History, topic: str, found: list[Attachment]) -> int:
+    """How many there are, with those that this step found in turns that a replay has sealed since."""
+    memory = history.past.memory(topic)
+    for each in found:
+        memory.note(memory.count(), each.turn.index)
+    return memory.count()
 
 
+def leave_out(history: History, why: Rule, media: Media, reason: str) -> None:
+    history.replace(why, media, Text(f"[{media.kind.capitalize()} left out: {reason}.]"))
+
+
+@step(TURN)
 def replace_unsupported_media(history: History, policy: Policy) -> None:
     refused, parts = policy.refused_media, policy.part_types
     for found in attachments(history):
         media, role = found.media, found.turn.role
         source = "url" if media.url else "inline"
         taken = media.kind not in refused and f"{media.kind}:{source}" not in refused
-        taken = taken and (parts is None or _PART_TYPES[media.kind] in parts)
+        taken = taken and (parts is None or PART_TYPES[media.kind] in parts)
         if role in (SYSTEM, ASSISTANT):
-            taken = taken and policy.assistant_media and (not history.converting or history.output.shows_media_in(role))
+            taken = taken and policy.assistant_media and (not history.converting or role in history.output.media_roles)
         if taken and (not history.converting or history.output.carries(media)):
             continue
         if media.media_type.startswith("text/") and media.data:
-            found.replace(history, UNSUPPORTED, "[Attached document]\n" + to_bytes(media.data).decode(errors="replace"))
+            text = to_bytes(media.data).decode(errors="replace")
+            history.replace(UNSUPPORTED, media, Text(f"[Attached document]\n{text}"))
         else:
             link = f"; it is at {media.url}" if media.url.startswith("http") else ""
-            found.leave_out(history, UNSUPPORTED, f"this model cannot receive it{link}")
+            leave_out(history, UNSUPPORTED, media, f"this model cannot receive it{link}")
 
 
+@step(TURN, after=[place_results])
 def move_media_out_of_results(history: History, policy: Policy) -> None:
-    always = policy.result_media == "refused" or (policy.result_media == "unknown" and history.converting)
-    if not (history.has_media or history.has_opaque) or not history.output.on_wire:
+    if not ((history.has_media or history.has_opaque) and history.on_wire):
         return
-    always = always or policy.tools_as_text
-    out: list[Turn] = []
-    moved: list[Block] = []
-    for turn in history.turns:
-        if moved and turn.role != TOOL:
-            out.append(_attached(moved))
-            moved = []
-        out.append(turn)
+    always = policy.result_media == "refused" or (policy.result_media == "unknown" and history.converting)
+    always = always or tools_go_as_text(history, policy)
+    turns = history.turns
+    moved: list[Media] = []
+    for n, turn in enumerate(turns):
         for result in turn.blocks:
             if isinstance(result, Result) and (always or (result.is_error and policy.error_results_text_only)):
-                leaving = [
-                    inner
-                    for inner in result.content
-                    if isinstance(inner, Media) or (isinstance(inner, Opaque) and not always)
-                ]
-                for inner in leaving:
-                    history.report(IN_RESULT, turn, result, inner)
-                    inner.index, inner.field, inner.slot = result.index, result.field, result.slot
-                if leaving:
-                    gone = set(leaving)
-                    result.content = [inner for inner in result.content if inner not in gone] or [Text(MOVED_OUT)]
-                    moved += [inner for inner in leaving if isinstance(inner, Media)]
-    history.turns = [*out, _attached(moved)] if moved else out
+                moved += _take_out(history, result, always)
+        if moved and (n + 1 == len(turns) or turns[n + 1].role != TOOL):
+            attached = Turn(USER, [Text(FROM_TOOL)], None, moved[0].index)
+            history.insert(moved[0].change or IN_RESULT, attached, after(turn))
+            for media in moved:
+                history.move(media.change or IN_RESULT, media, end_of(attached))
+            moved = []
 
 
-def _attached(moved: list[Block]) -> Turn:
-    label: Block = Text(FROM_TOOL)
-    return Turn(USER, [label, *moved], None, moved[0].index)
-
-
-def limit_image_count(history: History, policy: Policy) -> None:
-    images = [found for found in attachments(history) if found.media.kind == "image"]
-    excess = len(images) + history.earlier.images - policy.max_images
-    for found in images[:excess] if policy.max_images and excess > 0 else []:
-        found.leave_out(history, TOO_MANY, "the request has too many")
-
-
-def limit_images_per_message(history: History, policy: Policy) -> None:
-    if not policy.max_images_per_message:
-        return
-    later: dict[Turn, int] = {}
-    for found in reversed(attachments(history)):
-        if found.result is None and found.media.kind == "image":
-            later[found.turn] = later.get(found.turn, 0) + 1
-            if later[found.turn] > policy.max_images_per_message:
-                found.leave_out(history, TOO_MANY, "the message has too many")
-
-
-def limit_request_size(history: History, policy: Policy) -> None:
-    limit = policy.max_request_bytes
-    if not limit or history.size <= limit // 2 or not history.output.on_wire:
-        return
-    # The input also holds what is never sent, so count what is left.
-    excess = sum([_weight(block) for turn in history.turns for block in turn.blocks]) - limit
-    excess += _json_size(without(history.envelope, history.output.key))
-    for found in attachments(history):
-        if excess > 0 and found.media.data:
-            excess -= _weight(found.media) - 2 * _OVERHEAD
-            found.leave_out(history, TOO_LARGE, "the request is too large")
-    if excess > 0:
-        raise TOO_LARGE.unrepairable(history.source.key)
-
-
-_OVERHEAD: Final = 64
-
-
-def _weight(block: Block) -> int:
-    if isinstance(block, Result):
-        return _OVERHEAD + sum([_weight(inner) for inner in block.content])
-    payload: object = block.raw
-    if isinstance(block, Media):
-        return _OVERHEAD + len(block.data or "") * (4 if isinstance(block.data, bytes) else 3) // 3
-    if isinstance(block, Text):
-        payload = block.text
-    return _OVERHEAD + _json_size(payload)
-
-
-def _json_size(value: object) -> int:
-    try:
-        return len(to_json(value).encode())
-    except InputError:  # a file or an SDK's own setting
-        return 0
+def _take_out(history: History, result: Result, keeps_opaque: bool) -> list[Media]:
+    """Drops what the result may not hold, and returns the media among that, to be moved instead."""
+    leaving = [b for b in result.content if isinstance(b, Media) or (isinstance(b, Opaque) and not keeps_opaque)]
+    changes = [history.drop(IN_RESULT, inner) for inner in leaving]
+    if changes and len(changes) == len(result.content):
+        history.insert(changes[0], Text(MOVED_OUT), end_of(result))
+    return [inner for inner in leaving if isinstance(inner, Media)]

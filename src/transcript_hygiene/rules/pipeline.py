@@ -1,33 +1,32 @@
-"""The shared rules, in the order in which they run."""
+"""The order in which the steps run."""
 
-from collections.abc import Callable
 from typing import Final
 
-from msgspec.structs import replace
-
-from ..core.changes import rule
-from ..core.model import History, Result
+from ..core.history import History
+from ..core.model import ASSISTANT, TOOL, USER
 from ..policy import Policy, Target, plugins
 from . import (
     calls,
     content,
     context,
     foreign,
+    hooks,
     ids,
     images,
+    limits,
     matching,
     media,
     pairing,
+    prefill,
     provenance,
     reasoning,
     replies,
     system,
+    templates,
+    thought_signatures,
     turns,
 )
-
-Step = Callable[[History, Policy], None]
-
-PLUGIN: Final = rule("plugin", "risky", "A plugin changed the history.", "The change's message is the plugin's own.")
+from .step import EVERYTHING, LOOP, TURN, Step
 
 CONTENT: Final[list[Step]] = [
     # What each turn says.
@@ -37,12 +36,11 @@ CONTENT: Final[list[Step]] = [
     provenance.mark_routed_turns,
     replies.clean_replies,
     reasoning.drop_unreadable_reasoning,
-    reasoning.clean_thought_signatures,
+    thought_signatures.clean_thought_signatures,
     content.drop_blank_text,
     media.replace_unsupported_media,
     # Which result answers which call, before anything is renamed.
     matching.match_results,
-    reasoning.drop_thinking_after_cut,
     calls.drop_unusable_calls,
     content.drop_empty_turns,
     pairing.join_split_replies,
@@ -56,66 +54,84 @@ CONTENT: Final[list[Step]] = [
     calls.fix_names,
     calls.fix_arguments,
     ids.fix_ids,
-    media.limit_image_count,
+    limits.limit_image_count,
     images.fix_images,
     content.fill_empty_results,
     media.move_media_out_of_results,
-    calls.write_tools_as_text,
+    templates.write_tools_as_text,
 ]
+# The order of turns. A plugin may take this part over.
 ORDER: Final[list[Step]] = [
-    turns.strip_prefill,
+    prefill.strip_prefill,
     system.place_system_turns,
     turns.open_with_user,
     turns.separate_turns,
     turns.merge_neighbours,
     calls.move_text_before_calls,
-    turns.end_with_user,
+    prefill.end_with_user,
 ]
 # These depend on where the turns begin and end.
 FINAL: Final[list[Step]] = [
     reasoning.drop_old_reasoning,
     reasoning.add_required_reasoning,
-    reasoning.add_thought_bypass,
-    media.limit_images_per_message,
-    media.limit_request_size,
+    thought_signatures.add_thought_bypass,
+    limits.limit_images_per_message,
+    limits.limit_request_size,
 ]
 
 
-def run(history: History, target: Target, policy: Policy) -> None:
+def check_order(first: list[Step], last: list[Step]) -> None:
+    """Refuse a pipeline in which a step comes before one that it must follow. A format adds its own at both ends."""
+    done: set[Step] = set()
+    for step in [*first, *CONTENT, *ORDER, *FINAL, *last]:
+        if not isinstance(step, Step):
+            raise TypeError("a function in the pipeline lacks its @step(...)")
+        for needed in step.after:
+            if needed not in done:
+                raise ValueError(f"the step {step.name} must come after {needed.name}")
+        done.add(step)
+
+
+def run(history: History, target: Target, policy: Policy, first: list[Step], last: list[Step]) -> None:
+    history.take_stock()
+    _apply(first, history, policy)
     _apply(CONTENT, history, policy)
     hooked = plugins.edits_histories()
-    if not (hooked and _run_hooks(history, target, policy)):
-        _apply(ORDER, history, policy)
+    reordered = hooked and hooks.run_plugins(history, target, policy)
+    _apply([system.place_system_turns] if reordered else ORDER, history, policy)
     _apply(FINAL, history, policy)
     repairs = policy.repair_tool_use_result_pairing
     if (hooked and repairs) or (policy.assert_pairing and not repairs):
         pairing.assert_paired(history, policy)
+    _apply(last, history, policy)
 
 
 def _apply(steps: list[Step], history: History, policy: Policy) -> None:
     for step in steps:
-        step(history, policy)
-        history.sweep()
+        envelope = history.envelope
+        if step.reach == EVERYTHING and not step.uses_past:
+            history.past.need_everything()
+        step.run(history, policy)
+        history.finish_step()
+        if step.reach == LOOP and history.past.seals:
+            _keep_loop_open(history, policy, step)
+        if step.reach == TURN and history.envelope is not envelope:
+            raise ValueError(f"the step {step.name} edits the request, so its reach is more than a turn")
 
 
-def _run_hooks(history: History, target: Target, policy: Policy) -> bool:
-    """Returns whether a plugin took over the order of turns."""
-    hooks = plugins.manager().hook
-    notes = hooks.sanitize_history(history=history, target=target, policy=policy)
-    ordered = hooks.validate_turns(history=history, target=target, policy=policy)
-    notes = [note for note in [*notes, ordered] if note]
-    for note in notes:
-        history.note(replace(PLUGIN, message=note), history.source.key)
-    if notes:  # we cannot know which nodes they touched
-        history.take_stock()
-        for turn in history.turns:
-            turn.edited = True
-            for block in turn.blocks:
-                block.edited = True
-                if isinstance(block, Result):
-                    block.reshaped = True
-                    for inner in block.content:
-                        inner.edited = True
-    if ordered is not None:
-        _apply([system.place_system_turns], history, policy)
-    return ordered is not None
+def _keep_loop_open(history: History, policy: Policy, step: Step) -> None:
+    for turn in history.turns[_earliest_loop_start(history) :]:
+        if turn.index >= 0 and (step.concerns is None or step.concerns(history, policy, turn)):
+            history.past.keep_open(turn.index)
+            return
+
+
+def _earliest_loop_start(history: History) -> int:
+    """Steps differ on what ends a loop. All agree on a typed prompt that follows a reply, so go back to that reply."""
+    prompted = False
+    for n in range(len(history.turns) - 1, -1, -1):
+        turn = history.turns[n]
+        if turn.role == ASSISTANT and prompted:
+            return n + 1
+        prompted = turn.role != TOOL and (prompted or (turn.role == USER and turn.index >= 0 and not turn.kind))
+    return 0

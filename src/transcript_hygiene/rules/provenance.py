@@ -4,16 +4,26 @@ import re
 from typing import Final
 from urllib.parse import quote
 
-from ..core.changes import rule
-from ..core.model import ROUTED, History, Text
+from ..core.history import History
+from ..core.model import Text, Turn
+from ..core.places import start_of
+from ..core.rule import Example, rule
 from ..core.values import Json, as_text, is_blank
 from ..policy import Policy
+from .step import TURN, step
 
 UNMARKED: Final = rule(
     "inter-session-unmarked",
     "risky",
     "A turn from another session looks like the user's own words.",
     "A marker that names its source is put first.",
+    example=Example(
+        "openai/gpt-4.1",
+        r"""
+    - {"role": "user", "content": "Status?", "provenance": {"kind": "inter_session", "sourceSessionKey": "ops"}}
+    + {"role": "user", "content": "[Inter-session message] sourceSession=ops isUser=false\nAnother session s..."}
+    """,
+    ),
 )
 
 TAG: Final = "[Inter-session message]"
@@ -41,6 +51,10 @@ def marker_line(provenance: Json) -> str:
     )
 
 
+def is_routed(turn: Turn) -> bool:
+    return turn.provenance is not None and not turn.kind and turn.provenance.get("kind") == "inter_session"
+
+
 def without_marker(text: str) -> str:
     found = _OLD_MARKER.match(text)
     return text[found.end() :] if found else text
@@ -58,17 +72,16 @@ def _marked(text: str, line: str) -> str:
     return head + _disarm(body)
 
 
+@step(TURN)
 def mark_routed_turns(history: History, policy: Policy) -> None:
     for turn in history.turns:
-        if turn.provenance is None or turn.kind != ROUTED:
+        if turn.provenance is None or not is_routed(turn):
             continue
         line = marker_line(turn.provenance)
         texts = [block for block in turn.blocks if isinstance(block, Text) and not is_blank(block.text)]
         if not texts:
-            turn.blocks.insert(0, Text(_marked("", line)))
-            history.report(UNMARKED, turn)
+            history.insert(UNMARKED, Text(_marked("", line)), start_of(turn))
         for block in texts:
-            text = _marked(block.text, line) if block is texts[0] else _disarm(block.text)
-            if text != block.text:
-                block.text = text
-                history.report(UNMARKED, turn, block)
+            history.set(
+                UNMARKED, block, "text", _marked(block.text, line) if block is texts[0] else _disarm(block.text)
+            )

@@ -1,112 +1,214 @@
-"""Reasoning and signatures: who may read them, when they go stale, and who insists on them."""
+"""Reasoning: who may read it, when it goes stale, and who insists on it."""
 
-import hashlib
-import re
 from typing import Final
 
-from ..core.changes import Rule, rule
-from ..core.model import ASSISTANT, Block, Call, History, Opaque, Origin, Reasoning, Text, Turn
+from ..core.findings import Finding
+from ..core.history import History
+from ..core.model import ASSISTANT, Opaque, Origin, Reasoning, Text, Turn
+from ..core.places import end_of, start_of
+from ..core.rule import Example, Rule, lesson, refusal, rule
 from ..core.values import is_blank
 from ..policy import Policy
 from ..policy.families import identify
+from .blame import all_signatures, digest, finished_thinking, named_reasoning
 from .content import REASONING_LEFT_OUT
+from .step import LOOP, TURN, step
+from .templates import TEMPLATE_DEMANDS
 
+_REFUSES_REASONING: Final = lesson(
+    "reasoning-refused",
+    refuses_reasoning=True,
+    refused_fields=frozenset({"reasoning_content", "reasoning", "reasoning_details", "thinking_blocks"}),
+)
 FOREIGN: Final = rule(
     "reasoning-foreign",
     "refused",
     "Reasoning or a signature comes from a model whose work the target cannot verify.",
     "It is removed; it never becomes visible text.",
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": [
+    -   {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+    -   {"type": "text", "text": "Hello"}
+    - ]}
+    + {"role": "assistant", "content": [{"type": "text", "text": "Hello"}]}
+      {"role": "user", "content": "Thanks"}
+    """,
+        options={"origin": "minimax/MiniMax-M2"},
+    ),
 )
 UNSIGNED: Final = rule(
     "thinking-unsigned",
     "refused",
     "A thinking block has no signature.",
     "It is removed.",
-    r"thinking\.signature: Field",
+    refusal(r"thinking\.signature: Field", teaches=lesson("thinking-unsigned", preserve_signatures=True)),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": [
+    -   {"type": "thinking", "thinking": "Hm.", "signature": ""},
+    -   {"type": "text", "text": "Hello"}
+    - ]}
+    + {"role": "assistant", "content": [{"type": "text", "text": "Hello"}]}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 REJECTED: Final = rule(
     "signature-rejected",
     "refused",
     "The provider could not verify a thinking signature: it is cut short, foreign or stale.",
     "Given the refusal, the blocks are removed and their digests remembered.",
-    r"Invalid `?(signature|data)`? in `?(redacted_)?thinking`? block",
+    refusal(
+        r"Invalid `?(signature|data)`? in `?(redacted_)?thinking`? block",
+        teaches=lesson("signature-rejected", preserve_signatures=True),
+        blames=finished_thinking,
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": [
+    -   {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+    -   {"type": "text", "text": "Hello"}
+    - ]}
+    + {"role": "assistant", "content": [{"type": "text", "text": "Hello"}]}
+      {"role": "user", "content": "Thanks"}
+    """,
+        options={"error": "Invalid `signature` in `thinking` block"},
+    ),
 )
 STALE: Final = rule(
     "thinking-prefix-changed",
     "refused",
     "Thinking was signed over a history that has since changed, by compaction, a cut head or a late result.",
     "It is removed.",
-    r"bound to a different conversation",
-    r"blocks in the latest assistant message cannot be modified",
+    refusal(
+        r"bound to a different conversation",
+        r"blocks in the latest assistant message cannot be modified",
+        blames=all_signatures,
+    ),
+    example=Example(
+        "anthropic/claude-fable-5-1",
+        """
+    - {"role": "user", "content": [
+    -   {"type": "tool_result", "tool_use_id": "a", "content": "9:15"},
+    -   {"type": "text", "text": "Hi"}
+    - ]}
+    - {"role": "assistant", "content": [
+    -   {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+    -   {"type": "text", "text": "Hello"}
+    - ]}
+    + {"role": "user", "content": [{"type": "text", "text": "Hi"}]}
+    + {"role": "assistant", "content": [{"type": "text", "text": "Hello"}]}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 REFUSED: Final = rule(
     "reasoning-refused",
     "refused",
     "The target takes no reasoning of this kind in a history.",
     "It is removed.",
-    r"messages cannot contain reasoning content",
-    r"'(reasoning|reasoning_content|thinking_blocks)' is unsupported",
-    r"extra_forbidden.{0,200}(reasoning|thinking_blocks)",
-    r"Expected an array with maximum length 0",
-    r"Only text chunks are supported in assistant message",
+    refusal(
+        r"messages cannot contain reasoning content",
+        r"'(reasoning|reasoning_content|thinking_blocks)' is unsupported",
+        r"extra_forbidden.{0,200}(reasoning|thinking_blocks)",
+        r"Expected an array with maximum length 0",
+        teaches=_REFUSES_REASONING,
+    ),
+    refusal(r"Only text chunks are supported in assistant message", teaches=(_REFUSES_REASONING, TEMPLATE_DEMANDS)),
+    example=Example(
+        "mistral/mistral-large-2411",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": "Hello", "reasoning_content": "Hm."}
+    + {"role": "assistant", "content": "Hello"}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 TRAILING: Final = rule(
     "reasoning-last",
     "refused",
     "A turn ends with reasoning, or a reasoning item has lost the item that it came with.",
     "The reasoning is removed.",
-    r"final block in an assistant message cannot be `thinking`",
-    r"provided without its required following item",
+    refusal(
+        r"final block in an assistant message cannot be `thinking`",
+        r"provided without its required following item",
+        teaches=lesson("reasoning-last", refuses_trailing_reasoning=True, checks_items=True),
+        blames=named_reasoning,
+    ),
+    example=Example(
+        "anthropic/claude-opus-4-6",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": [
+    -   {"type": "text", "text": "Hello"},
+    -   {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"}
+    - ]}
+    + {"role": "assistant", "content": [{"type": "text", "text": "Hello"}]}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
-OLD: Final = rule("reasoning-old", "tidy", "Reasoning of a finished turn is of no use to this model.", "It is removed.")
+OLD: Final = rule(
+    "reasoning-old",
+    "tidy",
+    "Reasoning of a finished turn is of no use to this model.",
+    "It is removed.",
+    example=Example(
+        "vllm/qwen3-32b",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": "Hello", "reasoning_content": "Hm."}
+    + {"role": "assistant", "content": "Hello"}
+      {"role": "user", "content": "Thanks"}
+    """,
+        options={"tidy": True},
+    ),
+)
 REQUIRED: Final = rule(
     "reasoning-required",
     "refused",
     "The host wants reasoning on each turn that calls a tool, and this turn has none.",
     "A placeholder is added.",
-    r"`reasoning_content` in the thinking mode must be passed back",
-    r"reasoning_content is missing in assistant tool call message",
+    refusal(
+        r"`reasoning_content` in the thinking mode must be passed back",
+        r"reasoning_content is missing in assistant tool call message",
+        teaches=lesson(
+            "reasoning-required",
+            requires_reasoning="with-tools",
+            reasoning_field="reasoning_content",
+            thinks_by_default=True,
+        ),
+    ),
+    example=Example(
+        "moonshot/kimi-k2.6",
+        """
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "tool_calls": [{"id": "a", "function": {"name": "clock", "arguments": "{}"}}]}
+    + {"role": "assistant", "reasoning_content": "[Reasoning left out.]", "tool_calls": [
+    +   {"id": "a", "function": {"name": "clock", "arguments": "{}"}}
+    + ]}
+      {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+    """,
+    ),
 )
-THOUGHT_INVALID: Final = rule(
-    "thought-signature-invalid",
-    "refused",
-    "A thought signature is not base64, or was made on another route.",
-    "It is removed.",
-    r"(Invalid|Corrupted) thought signature",
-    r"thought.?signature.{0,60}(Base64|not valid)",
-    r"failed to decode thinking signature",
-    r"require OpenRouter reasoning details to be preserved",
-)
-THOUGHT_MISSING: Final = rule(
-    "thought-signature-missing",
-    "refused",
-    "The first call of a step has no thought signature.",
-    "It gets the value that Google documents for calls from elsewhere.",
-    r"missing a thought_signature",
-)
-
-BYPASS: Final = "skip_thought_signature_validator"
-_BASE64: Final = re.compile(r"[A-Za-z0-9+/_-]+={0,2}")
 
 
-def digest(secret: str) -> str:
-    return hashlib.blake2b(secret.encode(), digest_size=8).hexdigest()
-
-
-def drop_reasoning(history: History, why: Rule, turn: Turn, block: Block, needed: bool = True) -> None:
-    history.drop(why, turn, block, needed=needed)
-    turn.lost_reasoning = True
-
-
-def release_followers(turn: Turn) -> None:
-    """An item that keeps its id after its reasoning has gone is refused. Call this before the sweep."""
-    orphaned = False
+def release_followers(history: History, turn: Turn) -> None:
+    """An item that keeps its id after its reasoning has gone is refused. Call this in the step that drops it."""
+    lost: Finding | None = None
     for block in turn.blocks:
         if isinstance(block, Reasoning):
-            orphaned = block.dropped
-        elif orphaned and block.item_id and not isinstance(block, Opaque):
-            block.item_id = ""
-            block.edited = True
+            lost = block.change if block.dropped else None
+        elif lost is not None and not isinstance(block, Opaque):
+            history.set(lost, block, "item_id", "")
 
 
 def _may_read(history: History, policy: Policy, origin: Origin | None) -> bool:
@@ -119,6 +221,7 @@ def _may_read(history: History, policy: Policy, origin: Origin | None) -> bool:
     return theirs.family == policy.family
 
 
+@step(TURN)
 def drop_unreadable_reasoning(history: History, policy: Policy) -> None:
     if not history.has_reasoning:
         return
@@ -136,12 +239,10 @@ def drop_unreadable_reasoning(history: History, policy: Policy) -> None:
             if isinstance(block, Reasoning):
                 why = _fault(history, policy, turn, block, refused) if verdicts[origin] else FOREIGN
                 if why is not None:
-                    drop_reasoning(history, why, turn, block)
+                    history.drop(why, block)
             elif not verdicts[origin] and not isinstance(block, Opaque):
-                block.signature = block.item_id = ""
-                history.report(FOREIGN, turn, block)
-        if turn.lost_reasoning:
-            release_followers(turn)
+                history.set(history.set(FOREIGN, block, "signature", ""), block, "item_id", "")
+        release_followers(history, turn)
 
 
 def _fault(history: History, policy: Policy, turn: Turn, block: Reasoning, refused: frozenset[str]) -> Rule | None:
@@ -149,47 +250,18 @@ def _fault(history: History, policy: Policy, turn: Turn, block: Reasoning, refus
         return REFUSED
     if policy.preserve_signatures and is_blank(block.signature):
         return UNSIGNED
-    if policy.preserve_signatures and turn.stale:
+    if policy.preserve_signatures and turn.before_compaction:
         return STALE
     return REJECTED if refused and digest(block.signature) in refused else None
-
-
-def drop_thinking_after_cut(history: History, policy: Policy) -> None:
-    if history.head_cut and policy.prefix_bound:
-        history.unsettled = 0
-        for turn in history.turns:
-            drop_bound_thinking(history, turn)
 
 
 def drop_bound_thinking(history: History, turn: Turn) -> None:
     for block in turn.blocks:
         if isinstance(block, Reasoning) and not block.dropped:
-            drop_reasoning(history, STALE, turn, block)
+            history.drop(STALE, block)
 
 
-def clean_thought_signatures(history: History, policy: Policy) -> None:
-    needed = policy.thought_signatures != "ignored"
-    tidy = history.tidy and policy.sanitize_thought_signatures and policy.sanitize_mode == "full"
-    if not (history.has_reasoning and (needed or tidy)):
-        return
-    refused = frozenset(policy.refused_digests)
-    for turn in history.turns:
-        for block in turn.blocks:
-            signature = block.signature
-            if not signature or (isinstance(block, Reasoning) and block.native is not None):
-                continue
-            if (
-                not _BASE64.fullmatch(signature)
-                or len(signature.rstrip("=")) % 4 == 1
-                or (refused and digest(signature) in refused)
-            ):
-                block.signature = ""
-                if isinstance(block, Reasoning):
-                    drop_reasoning(history, THOUGHT_INVALID, turn, block, needed)
-                else:
-                    history.report(THOUGHT_INVALID, turn, block, needed=needed)
-
-
+@step(TURN)
 def drop_trailing_reasoning(history: History, policy: Policy) -> None:
     if not (history.has_reasoning and policy.refuses_trailing_reasoning):
         return
@@ -203,63 +275,57 @@ def drop_trailing_reasoning(history: History, policy: Policy) -> None:
             if not isinstance(block, Reasoning) or block.redacted or (block.native is not None and not block.item_id):
                 continued = True
                 break
-            drop_reasoning(history, TRAILING, turn, block)
+            history.drop(TRAILING, block)
 
 
+def _drops_old(history: History, policy: Policy) -> bool:
+    """What a host requires beats tidying."""
+    wanted = policy.drop_reasoning_from_history or policy.drop_thinking_blocks
+    return wanted and history.tidy and policy.requires_reasoning != "with-tools"
+
+
+def _may_grow_old(history: History, policy: Policy, turn: Turn) -> bool:
+    return any(isinstance(block, Reasoning) for block in turn.blocks) and _drops_old(history, policy)
+
+
+@step(LOOP, concerns=_may_grow_old)
 def drop_old_reasoning(history: History, policy: Policy) -> None:
-    if not (history.tidy and history.has_reasoning):
-        return
-    if not (policy.drop_reasoning_from_history or policy.drop_thinking_blocks):
+    if not (history.has_reasoning and _drops_old(history, policy)):
         return
     turns = history.turns
-    keep_from = history.open_turn(history.output.joins_turns)
+    keep_from = history.loop_start(history.output.joins_turns)
     if not policy.drop_reasoning_from_history:
         keep_from = min(keep_from, max([n for n, turn in enumerate(turns) if turn.role == ASSISTANT], default=0))
-    for n, turn in enumerate(turns):
-        for block in turn.blocks:
-            if isinstance(block, Reasoning):
-                if n < keep_from:
-                    drop_reasoning(history, OLD, turn, block)
-                else:
-                    history.unsettle(turn)
-        if turn.unswept and all(block.dropped for block in turn.blocks):
-            turn.blocks.append(Text(REASONING_LEFT_OUT))
+    for turn in turns[:keep_from]:
+        changes = [history.drop(OLD, block) for block in turn.blocks if isinstance(block, Reasoning)]
+        if changes and len(changes) == len(turn.blocks):
+            history.insert(changes[0], Text(REASONING_LEFT_OUT), end_of(turn))
 
 
-def _demanded_from(history: History) -> int:
-    """Only the running loop is checked. A history that we build gets it everywhere, so sent turns never change."""
-    return 0 if history.tidy or history.converting else history.open_turn()
+def only_loop_is_checked(history: History, policy: Policy, turn: Turn | None = None) -> bool:
+    """Hosts check only the running loop. A history that we build gets it everywhere, so sent turns never change."""
+    return not (history.tidy or history.converting)
 
 
+def demanded_from(history: History, policy: Policy) -> int:
+    return history.loop_start() if only_loop_is_checked(history, policy) else 0
+
+
+@step(LOOP, concerns=only_loop_is_checked, after=[drop_old_reasoning])
 def add_required_reasoning(history: History, policy: Policy) -> None:
     thinking = history.facts.thinking
-    if policy.requires_reasoning == "never" or not history.output.on_wire:
+    if policy.requires_reasoning == "never" or policy.refuses_reasoning or not history.on_wire:
         return
     if thinking == "disabled" or not (thinking or policy.thinks_by_default):
         return
     everywhere = policy.requires_reasoning == "with-tools"
     if everywhere and not (history.facts.tools or history.bare):
         return
-    field = policy.reasoning_field
-    for turn in history.turns[0 if everywhere else _demanded_from(history) :]:
+    fields = {policy.reasoning_field, *policy.refused_fields}  # what came in a refused one is written to the host's
+    for turn in history.turns[0 if everywhere else demanded_from(history, policy) :]:
         if not turn.has_calls():
             continue
         have = [block for block in turn.blocks if isinstance(block, Reasoning)]
-        if not (have if history.converting else [block for block in have if block.field == field]):
+        if not (have if history.converting else [block for block in have if block.field in fields]):
             text = "".join([block.text for block in have]) or ("" if everywhere else REASONING_LEFT_OUT)
-            turn.blocks.insert(0, Reasoning(text))
-            history.report(REQUIRED, turn)
-
-
-def add_thought_bypass(history: History, policy: Policy) -> None:
-    if policy.thought_signatures != "required" or not history.output.on_wire:
-        return
-    step_has_call = False
-    for turn in history.turns[_demanded_from(history) :]:
-        step_has_call = step_has_call and turn.role == ASSISTANT
-        for block in turn.blocks:
-            if isinstance(block, Call) and not step_has_call:
-                step_has_call = True
-                if not block.signature:
-                    block.signature = BYPASS
-                    history.report(THOUGHT_MISSING, turn, block)
+            history.insert(REQUIRED, Reasoning(text), start_of(turn))

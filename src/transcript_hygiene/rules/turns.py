@@ -1,64 +1,103 @@
-"""The order of turns: the first turn, alternation and the last turn."""
+"""The order of turns: the first turn, alternation, and the short turns that some targets need between others."""
 
 from typing import Final
 
-from ..core.changes import Rule, rule
-from ..core.findings import NO_MESSAGE
-from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, History, Opaque, Reasoning, Text, Turn, said
+from ..core.history import History
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Opaque, Reasoning, Text, Turn, text_turn
+from ..core.places import END, before
+from ..core.rule import Example, lesson, refusal, rule
 from ..policy import Policy
+from .merging import merge
+from .provenance import is_routed
+from .step import EVERYTHING, TURN, step
+from .system import place_system_turns
+from .templates import TEMPLATE_DEMANDS
 
 FIRST_NOT_USER: Final = rule(
     "first-not-user",
     "refused",
     "The history does not start with the user.",
     "A short user turn is put first.",
-    r"conversation must start with a user (or system )?message",
-    r"function call turn comes immediately after a user turn",
-    r"No user query found in messages",
+    refusal(
+        r"conversation must start with a user (or system )?message",
+        r"function call turn comes immediately after a user turn",
+        teaches=lesson("first-not-user", first_turn="user"),
+    ),
+    refusal(r"No user query found in messages", teaches=TEMPLATE_DEMANDS),
+    example=Example(
+        "bedrock/us.amazon.nova-lite-v1:0",
+        """
+    + {"role": "user", "content": [{"text": "(The conversation starts here.)"}]}
+      {"role": "assistant", "content": [{"text": "Hello"}]}
+      {"role": "user", "content": [{"text": "Hi"}]}
+    """,
+    ),
 )
 NOT_ALTERNATING: Final = rule(
     "roles-not-alternating",
     "refused",
     "Two turns of one role are neighbours.",
     "They are merged.",
-    r"must alternate",
-    r"Cannot have 2 or more assistant messages at the end",
+    refusal(
+        r"must alternate",
+        r"Cannot have 2 or more assistant messages at the end",
+        teaches=lesson(
+            "roles-not-alternating",
+            alternation="strict",
+            first_turn="user",
+            refuses_user_after_tool=True,
+            system_position="first",
+        ),
+    ),
+    refusal(r"roles must alternate", teaches=TEMPLATE_DEMANDS),
+    example=Example(
+        "bedrock/us.anthropic.claude-opus-4-6-v1",
+        """
+    - {"role": "user", "content": [{"text": "Hi"}]}
+    - {"role": "user", "content": [{"text": "Hello?"}]}
+    + {"role": "user", "content": [{"text": "Hi"}, {"text": "Hello?"}]}
+    """,
+    ),
 )
 USER_AFTER_TOOL: Final = rule(
     "user-after-tool",
     "risky",
     "User content directly follows tool results.",
     "A short assistant turn is put between them.",
-    r"Unexpected role 'user' after role 'tool'",
-    r"Conversation blocks and tool result blocks cannot be provided in the same turn",
-)
-RESULT_MIXED: Final = rule(
-    "result-mixed-content",
-    "refused",
-    "Other content follows the results in the last message.",
-    "It gets a message of its own.",
-)
-PREFILL: Final = rule(
-    "prefill-unsupported",
-    "refused",
-    "The history ends with the assistant, and the model takes no prefill.",
-    "A short user turn is added; under tidy, a prefill that no model wrote is removed instead.",
-    r"does not support assistant message prefill",
-    r"Requests ending with a model turn are not supported",
-    r"Expected last role User or Tool",
-)
-PREFILL_SPACE: Final = rule(
-    "prefill-trailing-whitespace",
-    "refused",
-    "The prefill ends in whitespace.",
-    "It is trimmed.",
-    r"final assistant content cannot end with trailing whitespace",
+    refusal(
+        r"Unexpected role 'user' after role 'tool'",
+        r"Conversation blocks and tool result blocks cannot be provided in the same turn",
+        teaches=lesson("user-after-tool", refuses_user_after_tool=True),
+    ),
+    example=Example(
+        "mistral/mistral-large-2411",
+        """
+      {"role": "user", "content": "Time?"}
+      {"role": "assistant", "tool_calls": [{"id": "abcdefghi", "function": {"name": "clock", "arguments": "{}"}}]}
+      {"role": "tool", "tool_call_id": "abcdefghi", "content": "9:15"}
+    + {"role": "assistant", "content": "(Tool results received.)"}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 FILLER_RESTORED: Final = rule(
     "prefill-filler",
     "risky",
     "Thinking was signed over the user turn that was added after the reply before it.",
     "That turn is added again.",
+    example=Example(
+        "anthropic/claude-fable-5-1",
+        """
+      {"role": "user", "content": "Hi"}
+      {"role": "assistant", "content": "Hello"}
+    + {"role": "user", "content": [{"type": "text", "text": "(Please continue.)"}]}
+      {"role": "assistant", "content": [
+        {"type": "thinking", "thinking": "Hm.", "signature": "c2ln"},
+        {"type": "text", "text": "What else?"}
+      ]}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
 )
 
 OPENER: Final = "(The conversation starts here.)"
@@ -66,30 +105,9 @@ GO_ON: Final = "(Please continue.)"
 BRIDGE: Final = "(Tool results received.)"
 
 
-def strip_prefill(history: History, policy: Policy) -> None:
-    if not history.tidy:
-        return
-    for turn in reversed(history.turns):
-        by_hand = turn.origin is None and history.origin is None and not turn.stop
-        plain = all(isinstance(block, Text) and not (block.signature or block.item_id) for block in turn.blocks)
-        if not (by_hand and plain and _is_refused_prefill(history, policy, turn)):
-            return
-        history.drop(PREFILL, turn)
-
-
-def _is_refused_prefill(history: History, policy: Policy, turn: Turn) -> bool:
-    if turn.role != ASSISTANT or history.facts.any_ending:
-        return False
-    if policy.prefill == "flagged":
-        return not turn.continues
-    last = turn.blocks[-1] if turn.blocks else None
-    if last is None or (isinstance(last, Opaque) and last.resumable):
-        return False
-    return policy.prefill == "refused" or (policy.prefill == "unless-thinking" and history.facts.thinking == "enabled")
-
-
+@step(EVERYTHING, uses_past=True, after=[place_system_turns])
 def open_with_user(history: History, policy: Policy) -> None:
-    if history.earlier.turns or history.facts.held:
+    if history.past.start or history.facts.on_server:
         return
     turns = history.turns
     at = 0
@@ -106,18 +124,11 @@ def open_with_user(history: History, policy: Policy) -> None:
             return
         needed = policy.first_turn == "user" or (policy.first_turn == "not-call" and _opens_with_call(turns, at))
         if policy.needs_user_turn and not any(turn.role == USER for turn in turns):
-            history.unsettle(turns[at])
+            history.past.need_everything()
             needed = True
         wanted = history.tidy and policy.apply_google_turn_ordering
-    if (needed or wanted) and (turns or history.output.on_wire):
-        opener = said(USER, OPENER)
-        _mention_before(history, FIRST_NOT_USER, turns[at] if at < len(turns) else opener, needed)
-        turns.insert(at, opener)
-
-
-def _mention_before(history: History, why: Rule, turn: Turn, needed: bool = True) -> None:
-    """For a turn that we add before this one."""
-    history.mention(why, turn, None, needed).position = max(turn.index - 1, NO_MESSAGE)
+    if (needed or wanted) and (turns or history.on_wire):
+        history.insert(FIRST_NOT_USER, text_turn(USER, OPENER), before(turns[at]) if at < len(turns) else END, needed)
 
 
 def _opens_with_call(turns: list[Turn], at: int) -> bool:
@@ -127,24 +138,23 @@ def _opens_with_call(turns: list[Turn], at: int) -> bool:
     return False
 
 
+@step(TURN, after=[place_system_turns])
 def separate_turns(history: History, policy: Policy) -> None:
     """Add the short turns that some targets need between two others."""
     bridges, fillers = policy.refuses_user_after_tool, policy.prefix_bound and history.has_reasoning
     if not (bridges or fillers):
         return
-    out: list[Turn] = []
+    previous: Turn | None = None
     calling = False  # nothing may come between a call and its result
     for turn in history.turns:
-        previous = out[-1] if out else turn
-        if bridges and turn.role == USER and previous.role == TOOL:
-            history.report(USER_AFTER_TOOL, turn)
-            out.append(said(ASSISTANT, BRIDGE))
-        elif fillers and not calling and previous is not turn and _was_signed_over_filler(previous, turn):
-            _mention_before(history, FILLER_RESTORED, turn)
-            out.append(said(USER, GO_ON))
+        if previous is None:
+            pass
+        elif bridges and turn.role == USER and previous.role == TOOL:
+            history.insert(USER_AFTER_TOOL, text_turn(ASSISTANT, BRIDGE), before(turn))
+        elif fillers and not calling and _was_signed_over_filler(previous, turn):
+            history.insert(FILLER_RESTORED, text_turn(USER, GO_ON), before(turn))
         calling = turn.role == ASSISTANT and (calling or turn.has_calls())
-        out.append(turn)
-    history.turns = out
+        previous = turn
 
 
 def _was_signed_over_filler(previous: Turn, turn: Turn) -> bool:
@@ -153,6 +163,7 @@ def _was_signed_over_filler(previous: Turn, turn: Turn) -> bool:
     return isinstance(previous.blocks[-1], Text) and isinstance(turn.blocks[0], Reasoning)
 
 
+@step(TURN, after=[separate_turns])
 def merge_neighbours(history: History, policy: Policy) -> None:
     alternation = policy.alternation
     strict = alternation == "strict"
@@ -162,25 +173,22 @@ def merge_neighbours(history: History, policy: Policy) -> None:
     if alternation == "free" and not tidy_replies and policy.prefill != "single":
         return
     turns = history.turns
-    pressed = _replies_to_merge(turns, policy)
+    must_merge = _replies_to_merge(turns, policy)
     joins_results = history.output.joins_turns and (strict or tidy_prompts)
     kept: Turn | None = None
     for turn in turns:
         if kept is not None and kept.role == turn.role and turn.role != SYSTEM and _can_merge(history, kept, turn):
             if turn.role == ASSISTANT:
-                needed = strict or turn in pressed
+                needed = strict or turn in must_merge
                 wanted = tidy_replies
             else:
                 needed = strict and (turn.role == USER or (history.output.joins_turns and not history.converting))
                 wanted = tidy_prompts and turn.role == USER
             if needed or wanted:
-                kept.absorb(turn)
-                history.drop(NOT_ALTERNATING, turn, needed=needed)
+                merge(history, NOT_ALTERNATING, kept, turn, needed)
                 continue
-        if joins_results and kept is not None and kept.role == TOOL and turn.role == USER and not turn.joins:
-            turn.joins = True
-            if not history.converting:
-                history.report(NOT_ALTERNATING, turn, needed=strict)
+        if joins_results and kept is not None and kept.role == TOOL and turn.role == USER:
+            history.set(history.unless_converting(NOT_ALTERNATING), turn, "shares_message", True, strict)
         kept = turn
 
 
@@ -188,55 +196,23 @@ def _replies_to_merge(turns: list[Turn], policy: Policy) -> set[Turn]:
     """The assistant turns that may not follow another: those at the end, or those that lead up to a call."""
     before_call = policy.alternation == "before-call"
     found: set[Turn] = set()
-    pressing = policy.prefill == "single"
+    merging = policy.prefill == "single"
     for n in range(len(turns) - 1, 0, -1):
         turn = turns[n]
         if turn.role != ASSISTANT or turns[n - 1].role != ASSISTANT:
             if not before_call:
                 break
-            pressing = False
-        elif pressing or (before_call and turn.has_calls()):
-            pressing = True
+            merging = False
+        elif merging or (before_call and turn.has_calls()):
+            merging = True
             found.add(turn)
     return found
 
 
 def _can_merge(history: History, turn: Turn, later: Turn) -> bool:
     """A stored message has one author and one outcome, so unlike ones stay apart until they reach the wire."""
-    if history.output.on_wire:
+    if history.on_wire:
         return True
-    return not (turn.kind or later.kind or turn.failed() or later.failed()) and turn.origin == later.origin
-
-
-def end_with_user(history: History, policy: Policy) -> None:
-    turns = history.turns
-    if not turns:
-        return
-    last = turns[-1]
-    if _is_refused_prefill(history, policy, last) and history.output.on_wire:
-        history.mention(PREFILL, last)
-        turns.append(said(USER, GO_ON))
-    elif last.role == ASSISTANT and policy.trims_prefill and not history.facts.any_ending:
-        _trim_prefill(history, last)
-    elif policy.results_end_alone and last.joins and len(turns) > 1 and _trails_results(last, turns[-2]):
-        last.joins = False
-        history.report(RESULT_MIXED, last)
-
-
-def _trails_results(rest: Turn, results: Turn) -> bool:
-    """A message that is written again has its results first, wherever they stood."""
-    if results.role != TOOL or not (rest.blocks and results.blocks):
-        return False
-    rewritten = rest.edited or results.edited or any(block.edited for block in results.blocks)
-    return rewritten or rest.blocks[-1].slot > results.blocks[-1].slot
-
-
-def _trim_prefill(history: History, turn: Turn) -> None:
-    for block in reversed(turn.blocks):
-        if not isinstance(block, Text) or not block.text[-1:].isspace():
-            return
-        block.text = block.text.rstrip()
-        if block.text:
-            history.report(PREFILL_SPACE, turn, block)
-            return
-        history.drop(PREFILL_SPACE, turn, block)
+    return turn.origin == later.origin and not any(
+        each.kind or each.failed() or is_routed(each) for each in (turn, later)
+    )

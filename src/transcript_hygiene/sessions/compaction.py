@@ -1,7 +1,8 @@
 """Where a session may be cut."""
 
 from ..core.errors import InputError
-from ..core.model import ASSISTANT, Call, History
+from ..core.history import History
+from ..core.model import ASSISTANT, Call
 from ..core.values import Json
 from ..formats import NATIVE
 from ..policy import Policy
@@ -30,8 +31,8 @@ def _reach(messages: list[Json]) -> dict[int, int]:
     """For each message with calls, the position of its last result. A running call's is still to come."""
     history = History(NATIVE, NATIVE, messages, tidy=False)
     NATIVE.read(history, 0)
-    match_results(history, Policy())
-    running = history.open_turn()
+    match_results.run(history, Policy())
+    running = history.loop_start()
     reach: dict[int, int] = {}
     for n, turn in enumerate(history.turns):
         for call in turn.blocks if turn.role == ASSISTANT else []:

@@ -5,9 +5,9 @@ from typing import Any
 
 from ..core.model import ASSISTANT, USER
 from ..core.values import Json, as_dict, as_text, clone, is_blank, without
-from ..formats.base import ROLES
-from ..formats.openclaw import CARRIER_TYPE, OWN_ROLES
-from ..formats.openclaw_blocks import content_blocks
+from ..formats.openclaw.read import CARRIER_TYPE, OWN_ROLES
+from ..formats.openclaw.read_blocks import content_blocks
+from ..formats.reading import ROLES
 from ..rules.provenance import without_marker
 from ..rules.replies import LEGACY_FAILURE
 from ..rules.wrappers import is_silent, strip_internal

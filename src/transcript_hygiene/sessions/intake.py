@@ -9,9 +9,9 @@ from ..core.values import Json, as_data, as_text, dicts, to_base64
 from ..engine.job import Job
 from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..formats import FORMATS, NATIVE, usage
-from ..formats.base import Format, Reply
 from ..formats.detect import detect
-from ..formats.openclaw import CARRIER_TYPE, PIECE
+from ..formats.format import Format, Reply
+from ..formats.openclaw.read import CARRIER_TYPE, PIECE
 from ..policy import Policy, Target
 from ..rules.wrappers import wrap_context
 
@@ -81,7 +81,7 @@ def take_in(message: Any, author: Target | None) -> Intake:
     replies = [each for each in messages if each["role"] == ASSISTANT]
     if reply:
         messages = _finish_reply(messages, replies, reply)
-    elif source.key == "input":
+    elif source.reply_spans_messages:
         for each in replies:
             each[PIECE] = True
     return Intake(given, source.name, model if replies else "", messages)
@@ -97,7 +97,7 @@ def _read_reply(value: Any) -> tuple[Format | None, Reply | None]:
 def _is_plain_text(message: Json, model: str) -> bool:
     """Such a message is an openclaw message already, unless there is an author to record."""
     roles = (USER, "system") if model else (USER, "system", ASSISTANT)
-    return len(message) == 2 and isinstance(message.get("content"), str) and message.get("role") in roles
+    return message.keys() == {"role", "content"} and isinstance(message["content"], str) and message["role"] in roles
 
 
 def _finish_reply(messages: list[Json], replies: list[Json], reply: Reply) -> list[Json]:

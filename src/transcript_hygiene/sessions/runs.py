@@ -8,7 +8,7 @@ from ..core.errors import HygieneError
 from ..core.model import ASSISTANT
 from ..core.values import Json, as_dict, as_text, without
 from ..formats import usage
-from ..formats.openclaw_blocks import CALL_TYPES, content_blocks
+from ..formats.openclaw.read_blocks import CALL_TYPES, content_blocks
 from ..policy import Target
 from .journal import Journal
 

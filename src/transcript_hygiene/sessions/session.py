@@ -12,7 +12,7 @@ from ..core.values import Json, as_text, clone, present
 from ..engine import refusals
 from ..engine.job import Job
 from ..formats import FORMATS, HISTORY_KEYS, NATIVE
-from ..policy import Policy, Target, plugins, policy_for
+from ..policy import Policy, Target, policy_for
 from ..policy.resolve import settle
 from ..sources import store, timeline
 from ..sources.sqlite import Connection
@@ -147,7 +147,7 @@ class Session:
             size = outbound.flattener.size + given.size
             known = job.policy
             if error is not None:
-                job.policy = refusals.learn(known, error, job, job.run(outbound.messages, size))
+                job.policy = refusals.learn(known, error, job.run(outbound.messages, size))
             prompts = [body.get("systemPrompt"), body.get("system")] if body else None
             terms = (
                 settled,
@@ -156,9 +156,7 @@ class Session:
                 [as_text(each) for each in prompts or []],
                 job.output.facts(body or {}),
             )
-            done, messages, findings = outbound.replayer(terms).replay(
-                job, outbound.messages, size, not plugins.edits_histories()
-            )
+            done, messages, findings = outbound.replayer(terms).replay(job, outbound.messages, size)
             last = cache.timeline.snapshot
             switched = last is None or timeline.route(last) != timeline.route(settled)
             self._journal.note(settled if switched else None, _lessons(settled, known, job.policy))

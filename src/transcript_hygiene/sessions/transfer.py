@@ -10,6 +10,7 @@ from pathlib import Path
 
 from ..core.errors import InputError
 from ..core.values import Json, as_text
+from ..formats import NATIVE
 from ..sources import store, timeline
 from ..sources.openclaw_log import NEWEST_VERSION, Log, Problem, message_of, summary_of
 from ..sources.sqlite import Connection
@@ -48,7 +49,7 @@ def import_log(
 
 def _import(sql: sqlite3.Connection, log: Log, key: str, progress: Callable[[int], None] | None) -> Imported:
     context = dict(log.context())
-    format = timeline.LEGACY_FORMAT if log.version < NEWEST_VERSION else "openclaw"
+    format = timeline.LEGACY_FORMAT if log.version < NEWEST_VERSION else NATIVE.name
     seen: dict[str, int] = {}
     entry_ids = {}
     added = 0
@@ -142,7 +143,7 @@ def _entries(row: Row, state: Timeline, kept: int | None) -> Iterator[Json]:
             counts[entry_id] = counts.get(entry_id, -1) + 1
             original = (
                 {"given": json.loads(row.data)}
-                if row.messages and row.format != "openclaw" and not counts[entry_id]
+                if row.messages and row.format != NATIVE.name and not counts[entry_id]
                 else {}
             )
             yield {"type": "message", "id": f"{entry_id}-{counts[entry_id]}", "message": state.messages[n], **original}

@@ -7,7 +7,7 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from ..core.errors import HygieneError, InputError
-from ..core.model import History
+from ..core.history import History
 from ..core.values import Json, as_dict, as_text, present
 from ..engine.plain import MESSAGE_DEPTH, Flattener, is_encodable
 from ..formats import NATIVE

@@ -28,6 +28,8 @@ SIDE_FILES = ("-wal", "-shm", "-journal")
 BUSY_SECONDS = 60
 # Ctrl-C, other threads and forks cannot get through while SQLite waits, so it waits in short spells.
 _SPELL_SECONDS = 0.1
+# What a reader that may not write is told while a writer is still opening the log.
+_LOG_NOT_READY = (sqlite3.SQLITE_READONLY_RECOVERY, sqlite3.SQLITE_READONLY_CANTINIT)
 
 
 class Busy(Exception):
@@ -110,7 +112,8 @@ class Connection:
             finally:
                 self._check_unchanged()
         except sqlite3.Error as error:
-            if getattr(error, "sqlite_errorcode", 0) & 0xFF == sqlite3.SQLITE_BUSY:
+            code = getattr(error, "sqlite_errorcode", 0)
+            if code & 0xFF == sqlite3.SQLITE_BUSY or code in _LOG_NOT_READY:
                 raise Busy from None
             raise StoreError(str(error), self.name) from error
         except (UnicodeEncodeError, OverflowError) as error:

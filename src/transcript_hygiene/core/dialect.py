@@ -1,0 +1,59 @@
+"""What the layers below `formats/` may know about a format. They ask for a trait, and never test a name."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, Final, NamedTuple
+
+from .model import Block, Turn
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Dialect:
+    name: str
+    aliases: tuple[str, ...] = ()  # OpenClaw's name for it first, if that is another
+    key: str = "messages"  # where a body keeps the history
+    result_field: str = "content"  # where a result keeps its blocks
+    on_wire: bool = True  # some provider takes it
+    joins_turns: bool = False  # neighbouring messages of one role count as one turn
+    system_apart: bool = False  # the system prompt is not a message
+    reasoning_apart: bool = False  # reasoning is not part of a message's content
+    reply_spans_messages: bool = False  # one reply is several entries of the list
+    has_tools: bool = True  # if not, calls and results are written as labelled text
+    arguments_as_text: bool = False
+    signs_text: bool = False  # a text block may have a signature
+    needs_ids: bool = True  # if not, a result may find its call by name
+    may_start_with_results: bool = False  # as when the server holds the calls
+    media_roles: tuple[str, ...] = ()  # of system and assistant, those whose messages may hold media
+    replayed: tuple[str, ...] = ()  # keys of a block that a store keeps for the way back to this format
+
+    # From the history, its policy and some of its turns, to their messages. It changes none of the three.
+    write: Callable[[Any, Any, list[Turn]], list[Any]]
+    # Can this media or reasoning from another format be written here?
+    carries: Callable[[Block], bool] = lambda block: False
+    # Of a reply that was read from this format: is it flagged as a prefill, and is its usage known to be zero?
+    is_flagged_prefill: Callable[[Turn], bool] = lambda turn: False
+    is_unbilled: Callable[[Turn], bool] = lambda turn: False
+
+
+# Every format, under its name and its aliases. `formats/` fills it in.
+DIALECTS: Final[dict[str, Dialect]] = {}
+
+
+def canonical_format(name: str) -> str:
+    """The name itself if it is not known."""
+    found = DIALECTS.get(name)
+    return name if found is None else found.name
+
+
+def wire_formats() -> list[str]:
+    return sorted({dialect.name for dialect in DIALECTS.values() if dialect.on_wire})
+
+
+class Facts(NamedTuple):
+    """What the rest of the request says that bears on the history."""
+
+    thinking: str = ""  # enabled, adaptive, disabled, or empty if not stated
+    tools: frozenset[str] = frozenset()
+    stored: bool = True
+    on_server: str = ""  # the key that points at earlier turns on the server
+    any_ending: bool = False

@@ -1,0 +1,208 @@
+"""One history under repair, and the only ways to change it.
+
+Each edit takes its cause, records the `Change`, and marks what the writer must rebuild. The mark is the record
+itself, so neither exists without the other. The cause is a rule, or what an earlier edit returned: several edits then
+make up one `Change`. With `needed=False` that change is only tidying, and `at` gives it another node's path.
+
+`set` takes effect at once. `insert`, `move`, `replace` and `drop` do when the step returns.
+"""
+
+from typing import Any, Final, Literal, final
+
+from .dialect import Dialect, Facts
+from .findings import ENVELOPE, NO_MESSAGE, Finding
+from .model import TOOL, USER, Block, Media, Node, Opaque, Origin, Reasoning, Result, Turn
+from .past import Past
+from .places import Moves, Place, after, fits
+from .rule import Example, Rule
+from .values import Json
+
+Cause = Rule | Finding
+# What writers send. The other fields of a node are notes that readers and rules leave for later rules.
+Field = Literal[
+    "role", "shares_message", "text", "value", "id", "name", "arguments", "is_error", "data", "url", "media_type",
+    "detail", "signature", "item_id", "cache_point", "raw",
+]  # fmt: skip
+
+_CONVERSION: Final = Rule("conversion", "tidy", "", "", "", (), Example("", ""))
+
+
+@final
+class History:
+    def __init__(self, source: Dialect, output: Dialect, messages: list[Any], tidy: bool) -> None:
+        self.source = source
+        self.output = output
+        self.converting = source is not output
+        self.on_wire = output.on_wire
+        self.messages = messages  # the whole input; a node's `index` points into it
+        self.tidy = tidy
+        self.turns: list[Turn] = []
+        self.system: list[Turn] = []  # what goes outside the list of messages
+        self.envelope: Json = {}  # the rest of the output request
+        self.facts = Facts()
+        self.origin: Origin | None = None  # for turns that name none
+        self.past = Past()
+        self.size = 0  # of the input, roughly, in bytes
+        self.bare = False  # given as a list, so the rest of the request is unknown
+        # Which kinds of block occur, so that most steps can return at once.
+        self.has_media = False
+        self.has_reasoning = False  # or any signature or item id
+        self.has_opaque = False
+        self.findings: list[Finding] = []
+        self._key = source.key
+        self._part_field = source.result_field
+        self._moves = Moves()
+        self._conversion = Finding(_CONVERSION, NO_MESSAGE, False, "")
+
+    # Edits.
+
+    def set(
+        self, cause: Cause, node: Node, field: Field, value: Any, needed: bool = True, at: Node | None = None
+    ) -> Cause:
+        """Give a field a new value. If it has that value already, nothing is recorded and `cause` comes back."""
+        old: object = getattr(node, field)
+        if old is value or (isinstance(old, str) and isinstance(value, str) and old == value):
+            return cause
+        if isinstance(old, list) and field not in ("raw", "value", "arguments"):
+            raise ValueError(f"{field} is changed with insert, move, replace and drop")
+        if field == "text" and isinstance(node, Opaque):
+            raise ValueError("an opaque block is sent as it came; replace it")
+        change = self._record(cause, at or node, needed)
+        setattr(node, field, value)
+        if change is not self._conversion:
+            node._change = change
+        self.has_reasoning = self.has_reasoning or field == "signature" or field == "item_id"
+        return change
+
+    def insert(self, cause: Cause, node: Node, place: Place, needed: bool = True, at: Node | None = None) -> Finding:
+        """Add a new turn or block."""
+        change = self._record(cause, at or place[1], needed)
+        if change is not cause and place[0] == "before" and isinstance(node, Turn):
+            change.position = max(change.position - 1, NO_MESSAGE)  # it is listed, and sealed, with what precedes
+        self._adopt(node, change)
+        return self.move(change, node, place)
+
+    def move(self, cause: Cause, node: Node, place: Place, needed: bool = True, at: Node | None = None) -> Finding:
+        if not fits(node, place):
+            raise ValueError(f"a {type(node).__name__} cannot go there")
+        change = self._record(cause, at or node, needed)
+        self._moves.add(node, place, change)
+        return change
+
+    def replace(self, cause: Cause, node: Node, new: Node, needed: bool = True) -> Finding:
+        """The new node takes over the old one's path, and its cache point."""
+        change = self.drop(cause, node, needed)
+        new.index = node.index
+        if isinstance(node, Block) and isinstance(new, Block):
+            new.field, new.slot, new.part, new.cache_point = node.field, node.slot, node.part, node.cache_point
+        return self.insert(change, new, after(node))
+
+    def drop(self, cause: Cause, node: Node, needed: bool = True) -> Finding:
+        change = node._change = self._record(cause, node, needed)
+        self._moves.add(node, None, change)
+        return change
+
+    def set_request(self, rule: Rule, where: str, envelope: Json, position: int = ENVELOPE) -> None:
+        """Replace the rest of the request by a changed copy. `where` is the path of what differs."""
+        self.envelope = envelope
+        self.findings.append(Finding(rule, position, True, where))
+
+    def unless_converting(self, rule: Rule) -> Cause:
+        """The cause for an edit that, in a conversion, is only the other format's way of saying the same."""
+        return self._conversion if self.converting else rule
+
+    # Edits for those who know how a format spells things.
+
+    def rewrite(self, cause: Cause, node: Node, needed: bool = True, at: Node | None = None) -> Finding:
+        """The node's fields are right and its input is not, so writing it afresh is the cure."""
+        change = node._change = self._record(cause, at or node, needed)
+        if isinstance(node, (Turn, Result)):
+            node._content_change = change
+        return change
+
+    def omit(self, rule: Rule, where: str, position: int = ENVELOPE) -> None:
+        """Something of the input was not read into any node, or has no place in the output."""
+        self.findings.append(Finding(rule, position, True, where))
+
+    # Looking at it.
+
+    def blocks(self) -> list[Block]:
+        """Every block of every turn, those inside results included."""
+        found: list[Block] = []
+        for turn in self.turns:
+            for block in turn.blocks:
+                found.append(block)
+                if isinstance(block, Result):
+                    found += block.content
+        return found
+
+    def where(self, node: Node) -> str:
+        """The path of a node in the input."""
+        return self._finding(_CONVERSION, node, True).change().where
+
+    def loop_start(self, results_keep_it_open: bool = False) -> int:
+        """The position in `turns` just after the last user turn: where the running tool loop starts.
+
+        Servers that join messages take user text after results as part of the loop.
+        """
+        start = 0
+        for n in range(len(self.turns) - 1, -1, -1):
+            role = self.turns[n].role
+            if role == USER:
+                start = start or n + 1
+            elif start and results_keep_it_open and role == TOOL:
+                start = 0
+            elif start:
+                break
+        return start
+
+    # For the engine.
+
+    def take_stock(self) -> None:
+        for turn in self.turns:
+            self._take_stock(turn.blocks)
+
+    def finish_step(self) -> None:
+        if self._moves:
+            self.turns = self._moves.apply(self.turns, self.system)
+
+    def _take_stock(self, blocks: list[Block]) -> None:
+        for block in blocks:
+            if isinstance(block, Result):
+                self._take_stock(block.content)
+            elif isinstance(block, Media):
+                self.has_media = True
+            elif isinstance(block, Opaque):
+                self.has_opaque = True
+            if block.signature or block.item_id or isinstance(block, Reasoning):
+                self.has_reasoning = True
+
+    def _adopt(self, node: Node, change: Finding) -> None:
+        node._change = change
+        if isinstance(node, Block):
+            self._take_stock([node])
+        for inner in node.blocks if isinstance(node, Turn) else node.content if isinstance(node, Result) else []:
+            if inner.index < 0:
+                self._adopt(inner, change)
+
+    def _record(self, cause: Cause, node: Node | None, needed: bool) -> Finding:
+        if isinstance(cause, Finding):
+            return cause
+        finding = self._finding(cause, node, needed)
+        self.findings.append(finding)
+        return finding
+
+    def _finding(self, rule: Rule, node: Node | None, needed: bool) -> Finding:
+        finding = Finding(rule, NO_MESSAGE, needed, self._key)
+        finding.part_field = self._part_field
+        if node is None:
+            return finding
+        made = node._change
+        if node.index < 0 and made is not None:  # a rule made it, so it has the path of that change
+            finding.position, finding.index = made.position, made.index
+            finding.field, finding.slot, finding.part = made.field, made.slot, made.part
+        else:
+            finding.position = finding.index = node.index
+            if isinstance(node, Block):
+                finding.field, finding.slot, finding.part = node.field, node.slot, node.part
+        return finding

@@ -1,0 +1,131 @@
+"""Reads Messages requests and responses."""
+
+from typing import Final
+
+from ...core.history import History
+from ...core.model import ASSISTANT, SYSTEM, Block, Call, Data, Media, Opaque, Reasoning, Result, Text, Turn
+from ...core.values import Json, as_data, as_dict, as_id, as_list, as_text, dicts
+from ..attachments import type_by_name
+from ..block_reader import BlockReader
+from ..format import Reply
+from ..reading import MALFORMED, text_of
+
+NAME: Final = "anthropic"
+_OWN_BLOCKS: Final = frozenset(
+    {"tool_use", "tool_result", "redacted_thinking", "server_tool_use", "mcp_tool_use", "compaction", "search_result"}
+)
+_STOPS: Final = {"max_tokens": "length", "model_context_window_exceeded": "length", "tool_use": "toolUse"}
+
+
+def recognises(message: Json) -> bool:
+    for block in dicts(message.get("content")):
+        kind = as_text(block.get("type"))
+        if kind in _OWN_BLOCKS or (kind == "thinking" and "signature" in block):
+            return True
+        if (kind == "image" or kind == "document") and "source" in block:
+            return True
+    return False
+
+
+class Reader(BlockReader):
+    takes_strings = True
+
+    def read(self, history: History, start: int) -> None:
+        super().read(history, start)
+        for turn in history.turns:
+            if turn.role == SYSTEM:
+                turn.may_be_empty = "output_config" in turn.raw
+        if history.turns and history.turns[-1].role == ASSISTANT:
+            history.turns[-1].may_be_empty = True
+
+    def read_block(self, history: History, raw: Json, turn: Turn) -> Block | None:
+        kind = as_text(raw.get("type"))
+        if kind == "text":
+            return text_of(history, raw)
+        if kind == "tool_use":
+            return Call(as_id(raw.get("id")), as_text(raw.get("name")), raw.get("input"))
+        if kind == "tool_result":
+            return self._read_result(history, raw)
+        if kind == "thinking":
+            return Reasoning(as_text(raw.get("thinking")), as_text(raw.get("signature")))
+        if kind == "redacted_thinking":
+            hidden = Reasoning("", as_text(raw.get("data")))
+            hidden.redacted = True
+            return hidden
+        if kind == "image" or kind == "document":
+            return _read_media(kind, raw)
+        other = Opaque(NAME, _shown_text(raw))
+        other.resumable = True
+        if kind == "server_tool_use" or kind == "mcp_tool_use":
+            other.opens = as_id(raw.get("id")) or "?"
+        elif kind.endswith("_tool_result"):
+            other.closes = as_id(raw.get("tool_use_id")) or "?"
+        return other
+
+    def read_inner_block(self, history: History, raw: Json) -> Block | None:
+        kind = as_text(raw.get("type"))
+        if kind == "text":
+            return text_of(history, raw)
+        if kind == "image" or kind == "document":
+            return _read_media(kind, raw)
+        return Opaque(NAME, _shown_text(raw)) if kind else None
+
+    def _read_result(self, history: History, raw: Json) -> Result:
+        result = Result(as_id(raw.get("tool_use_id")), [])
+        result.is_error = raw.get("is_error") is True
+        if raw.get("status") == "running":
+            result.interim = not history.converting
+            result.stand_in = history.converting
+        content = raw.get("content")
+        if isinstance(content, str):
+            if content:
+                result.content.append(Text(content))
+        elif isinstance(content, list):
+            self.read_inner(history, result, content)
+        elif content is not None:
+            result.content.append(Data(content))
+            history.rewrite(MALFORMED, result)
+        return result
+
+
+def _shown_text(raw: Json) -> str:
+    """The words in a block that other formats lack."""
+    kind = raw.get("type")
+    if kind == "compaction":
+        return as_text(raw.get("content"))
+    if kind == "tool_reference":
+        return f"[Tool: {as_text(raw.get('tool_name'))}]"
+    if kind == "search_result" or kind == "document":
+        parts = dicts(raw.get("content") or as_dict(raw.get("source")).get("content"))
+        lines = [as_text(raw.get("title")), as_text(raw.get("source")), *[as_text(part.get("text")) for part in parts]]
+        return "\n".join([line for line in lines if line])
+    return as_text(raw.get("text"))
+
+
+def _read_media(kind: str, raw: Json) -> Block:
+    source = as_dict(raw.get("source"))
+    how = source.get("type")
+    if how == "content":
+        return Opaque(NAME, _shown_text(raw))
+    media = Media(kind, as_text(source.get("media_type")))
+    media.name = as_text(raw.get("title"))
+    if how == "text":
+        media.data = as_text(source.get("data")).encode()
+    elif how == "url":
+        media.url = as_text(source.get("url"))
+        media.media_type = type_by_name(media.url, "application/pdf" if kind == "document" else "")
+    elif how != "file":
+        media.data = as_data(source.get("data"))
+    return media
+
+
+def read_reply(response: Json) -> Reply | None:
+    if (
+        response.get("type") != "message"
+        or "usage" not in response
+        or ("stop_reason" not in response and "model" not in response)
+    ):
+        return None
+    message = {"role": ASSISTANT, "content": as_list(response.get("content"))}
+    stop = _STOPS.get(as_text(response.get("stop_reason")), "stop")
+    return Reply([message], as_text(response.get("model")), stop, as_dict(response.get("usage")))

@@ -1,0 +1,29 @@
+"""Amazon Bedrock's Converse API. New media is raw bytes, as boto3 wants it."""
+
+from ..anthropic.rules import drop_blank_system_text
+from ..format import Format
+from . import read, rules, settings, write
+
+FORMAT = Format(
+    name=read.NAME,
+    aliases=("bedrock-converse-stream", "bedrock-converse"),
+    paths=(r"/model/(.+)/converse(?:-stream)?",),
+    recognises=read.recognises,
+    body_keys=("modelId", "inferenceConfig", "toolConfig", settings.EXTRA),
+    joins_turns=True,
+    system_apart=True,
+    system_keys=("system",),
+    model_key="modelId",
+    result_field="toolResult.content",
+    annotations=("cachePoint",),
+    read=read.Reader().read,
+    read_reply=read.read_reply,
+    write=write.Writer().write,
+    carries=write.carries,
+    with_system=write.with_system,
+    read_settings=settings.read_settings,
+    write_settings=settings.write_settings,
+    facts=settings.facts,
+    first_steps=[drop_blank_system_text, rules.drop_lone_cache_points],
+    last_steps=[rules.fix_documents, rules.declare_a_tool, rules.limit_cache_points, rules.turn_off_thinking],
+)

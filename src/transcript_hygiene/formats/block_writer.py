@@ -1,0 +1,69 @@
+"""Writes the formats whose messages are lists of blocks, with results inside user messages."""
+
+from typing import Any
+
+from ..core.history import History
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Text, Turn
+from ..core.values import Json
+from ..policy import Policy
+from .writing import goes_as_it_came
+
+
+class BlockWriter:
+    field: str = "content"
+    assistant: str = "assistant"  # what that role is called
+    takes_strings: bool = False  # content may be a plain string
+
+    def write_block(self, history: History, block: Block) -> Json:
+        raise NotImplementedError
+
+    def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
+        messages: list[Any] = []
+        end = 0
+        while end < len(turns):
+            start, end = end, _end_of_message(history, turns, end)
+            turn = turns[start]
+            if end == start + 1:
+                as_it_came = goes_as_it_came(history, turn)
+                messages.append(turn.raw if as_it_came else self._write_message(history, turn, turn.blocks))
+            elif all(goes_as_it_came(history, each) and each.index == turn.index for each in turns[start:end]):
+                messages.append(history.messages[turn.index])
+            else:
+                blocks = [block for each in turns[start:end] for block in each.blocks]
+                messages.append(self._write_message(history, turn, blocks))
+        return messages
+
+    def _write_message(self, history: History, turn: Turn, blocks: list[Block]) -> Json:
+        role = self.assistant if turn.role == ASSISTANT else SYSTEM if turn.role == SYSTEM else USER
+        content = self.write_blocks(history, blocks)
+        if history.converting or turn.raw is None:
+            return {"role": role, self.field: content}
+        if (
+            self.takes_strings
+            and len(blocks) == 1
+            and isinstance(blocks[0], Text)
+            and isinstance(turn.raw.get(self.field), str)
+        ):
+            return {**turn.raw, "role": role, self.field: blocks[0].text if blocks[0].raw is None else content}
+        return {**turn.raw, "role": role, self.field: content}
+
+    def write_blocks(self, history: History, blocks: list[Block]) -> list[Any]:
+        written: list[Any] = []
+        for block in blocks:
+            if history.converting:
+                written.append(self.write_block(history, block))
+                continue
+            written.append(self.write_block(history, block) if block.edited or block.raw is None else block.raw)
+            if block.cache_point is not None:
+                written.append(block.cache_point)
+        return written
+
+
+def _end_of_message(history: History, turns: list[Turn], start: int) -> int:
+    """Results share their message with the user turn that says so and, in a conversion, with further results."""
+    end = start + 1
+    if turns[start].role != TOOL:
+        return end
+    while history.converting and end < len(turns) and turns[end].role == TOOL:
+        end += 1
+    return end + 1 if end < len(turns) and turns[end].shares_message and turns[end].role == USER else end

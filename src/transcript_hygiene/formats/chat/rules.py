@@ -1,0 +1,111 @@
+"""Rules for the keys, roles and part types that some Chat Completions hosts refuse."""
+
+from typing import Final
+
+from ...core.history import History
+from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Opaque, Reasoning, Text
+from ...core.rule import Example, lesson, refusal, rule
+from ...core.values import as_dict, as_text, without
+from ...policy import Policy
+from ...rules.media import UNSUPPORTED
+from ...rules.prefill import PREFILL
+from ...rules.reasoning import REFUSED
+from ...rules.step import TURN, step
+from ..reading import MALFORMED, ROLE_INVALID
+from .read import NAME, is_flagged_prefill
+from .write import is_part
+
+_FIELD: Final = lesson("field", collects="refused_fields")
+_REMOVABLE: Final = r"(?!(?:role|content|tool_calls|tool_call_id)\b)(?P<word>\w+)"
+FIELD_REFUSED: Final = rule(
+    "field-refused",
+    "refused",
+    "A message has a key that this host refuses.",
+    "It is removed; reasoning moves to the key that the host reads.",
+    refusal(r"property '\w+' is unsupported", r"extra_forbidden"),
+    refusal(
+        f"property '{_REMOVABLE}' is unsupported",
+        rf'extra_forbidden.{{0,100}}?"(?:assistant|user|tool)", ?"{_REMOVABLE}"\]',
+        teaches=_FIELD,
+    ),
+    example=Example(
+        "groq/openai/gpt-oss-120b",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": "Hello", "reasoning_content": "Hm."}
+    + {"role": "assistant", "content": "Hello", "reasoning": "Hm."}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
+)
+
+
+@step(TURN)
+def drop_refused_reasoning(history: History, policy: Policy) -> None:
+    """Plain reasoning in a refused key is kept if the host has another for it, and the writer puts it there."""
+    refused = policy.refused_fields
+    for turn in history.turns if history.has_reasoning and (refused or not policy.reasoning_field) else []:
+        for block in turn.blocks:
+            if not isinstance(block, Reasoning) or is_part(block):
+                continue
+            if block.native is not None:
+                if not refused.isdisjoint(as_dict(block.native.get(NAME))):
+                    history.drop(REFUSED, block)
+            elif (history.converting or block.field in refused) and policy.reasoning_field in ("", *refused):
+                history.drop(REFUSED, block)
+
+
+@step(TURN)
+def replace_refused_parts(history: History, policy: Policy) -> None:
+    allowed = policy.part_types
+    if allowed is None or history.converting or not (history.has_opaque or history.has_reasoning or history.has_media):
+        return
+    for turn in history.turns:
+        for block in turn.blocks:
+            if (
+                isinstance(block, Text)
+                or block.field != "content"
+                or as_text(as_dict(block.raw).get("type")) in allowed
+            ):
+                continue
+            if isinstance(block, Reasoning):
+                history.drop(REFUSED, block)
+            else:
+                words = block.text if isinstance(block, Opaque) else ""
+                history.replace(UNSUPPORTED, block, Text(words or "[Content left out: this model cannot receive it.]"))
+
+
+@step(TURN, after=[drop_refused_reasoning])
+def fix_keys_and_roles(history: History, policy: Policy) -> None:
+    refused, system_role = policy.refused_fields, policy.system_role
+    for turn in history.turns if (refused or system_role) and not history.converting else []:
+        raw = as_dict(turn.raw)
+        if not refused.isdisjoint(raw):
+            # A tool message is written from its one block.
+            change = history.set(
+                FIELD_REFUSED, turn.blocks[0] if turn.role == TOOL else turn, "raw", without(raw, *refused)
+            )
+            for block in turn.blocks:
+                if isinstance(block, Opaque) and block.field in refused:
+                    history.drop(change, block)
+        if system_role and turn.role == SYSTEM and raw.get("role") != system_role:
+            history.rewrite(ROLE_INVALID, turn)
+
+
+@step(TURN)
+def mend_schema(history: History, policy: Policy) -> None:
+    for turn in history.turns if policy.strict_schema and not history.converting else []:
+        if turn.blocks and (turn.role != ASSISTANT or isinstance(turn.blocks[-1], Call)):
+            continue
+        raw = as_dict(turn.raw)
+        if raw.get("tool_calls") == [] or (
+            raw.get("content") is None and all(isinstance(b, Reasoning) for b in turn.blocks)
+        ):
+            history.rewrite(MALFORMED, turn)
+
+
+@step(TURN)
+def unflag_old_prefills(history: History, policy: Policy) -> None:
+    for turn in history.turns[:-1] if policy.prefill == "flagged" and not history.converting else []:
+        if is_flagged_prefill(turn):
+            history.set(PREFILL, turn, "raw", without(turn.raw, "prefix"))

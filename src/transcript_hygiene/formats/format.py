@@ -1,0 +1,79 @@
+"""What a format's package declares. The traits that shared rules see are in `core/dialect.py`."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any, Literal, NamedTuple
+
+from ..core.dialect import Dialect, Facts
+from ..core.errors import InputError
+from ..core.history import History
+from ..core.model import Block
+from ..core.values import Json
+from ..policy import Policy
+from ..rules.pipeline import check_order
+from ..rules.step import Step
+from .settings import Settings
+
+
+class Reply(NamedTuple):
+    """A provider's response."""
+
+    messages: list[Any]
+    model: str
+    stop: str
+    usage: Json
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Format(Dialect):
+    # Adds the turns of `history.messages`, from this index on.
+    read: Callable[[History, int], None]
+    read_settings: Callable[[Json], Settings]
+    write_settings: Callable[[Settings, Policy], Json]
+    # What a body says, outside its history, that the rules must know.
+    facts: Callable[[Json], Facts] = lambda body: Facts()
+    # None if the value is not one of this format's responses.
+    read_reply: Callable[[Json], Reply | None] = lambda response: None
+    # The history as a list, for a format that also takes it in other shapes.
+    as_messages: Callable[[Any], Any] = lambda given: given
+    # With `system_apart`: the envelope with these blocks added to its system prompt.
+    with_system: Callable[[History, list[Block]], Json] | None = None
+    # From a request and its model to the keywords of the vendor's SDK, if they are not the request's own keys.
+    sdk_arguments: Callable[[Json, str], Json] | None = None
+
+    model_key: str = "model"
+    names_model: bool = True  # a body needs the model, which else goes in the URL
+    system_keys: tuple[str, ...] = ()  # where a body keeps a system prompt made of blocks
+    annotations: tuple[str, ...] = ()  # keys of a block that no other format can hold
+
+    # This wire's own steps, before and after the shared ones.
+    first_steps: list[Step] = field(default_factory=list)
+    last_steps: list[Step] = field(default_factory=list)
+
+    # Regular expressions for how the paths of its URLs end. A group, if there is one, is the model.
+    paths: tuple[str, ...] = ()
+
+    # How it is detected, from the strongest evidence down; see `detect.py`.
+    claims_body: Callable[[Json], bool] = lambda body: False  # a body that has no format's `key`
+    recognises: Callable[[Json], bool]  # a message that shows something that only this format has
+    suspects: Callable[[Json], bool] = lambda message: False  # a message that hints at it
+    body_keys: tuple[str, ...] = ()  # keys that only its bodies have
+    recognises_tool: Callable[[Json], bool] = lambda tool: False
+    # Which messages of just a role and text are valid in it: none; those whose content is a string; or a list too.
+    plain_messages: Literal["none", "strings", "lists"] = "none"
+    takes_bare_strings: bool = False  # a string is a message
+    attracts_plain_lists: bool = False  # where it is a host's usual format, plain messages are converted to it
+
+    def __post_init__(self) -> None:
+        check_order(self.first_steps, self.last_steps)
+        if self.system_apart and self.with_system is None:
+            raise ValueError(f"{self.name} keeps its system prompt apart, so it needs with_system")
+
+    def messages_of(self, body: Json) -> list[Any]:
+        messages = self.as_messages(body.get(self.key))
+        if not isinstance(messages, list):
+            raise InputError(f"a {self.name} request needs a list here", self.key)
+        return messages
+
+    def arguments_for_sdk(self, request: Json, model: str) -> Json:
+        return self.sdk_arguments(request, model) if self.sdk_arguments else {self.model_key: model, **request}

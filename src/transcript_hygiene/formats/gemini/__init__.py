@@ -1,0 +1,33 @@
+"""Gemini's generateContent."""
+
+from ...core.model import ASSISTANT
+from ..format import Format
+from . import read, settings, write
+
+FORMAT = Format(
+    name=read.NAME,
+    aliases=("google-generative-ai", "google-gemini-cli", "google-vertex"),
+    key="contents",
+    paths=(r"/([^/:]+):(?:streamG|g)enerateContent",),
+    recognises=read.recognises,
+    takes_bare_strings=True,
+    attracts_plain_lists=True,
+    joins_turns=True,
+    system_apart=True,
+    system_keys=("systemInstruction", "system_instruction"),
+    names_model=False,
+    needs_ids=False,
+    signs_text=True,
+    media_roles=(ASSISTANT,),
+    result_field="functionResponse.parts",
+    as_messages=read.as_messages,
+    read=read.Reader().read,
+    read_reply=read.read_reply,
+    write=write.Writer().write,
+    carries=write.carries,
+    with_system=write.with_system,
+    read_settings=settings.read_settings,
+    write_settings=settings.write_settings,
+    facts=settings.facts,
+    sdk_arguments=settings.sdk_arguments,
+)

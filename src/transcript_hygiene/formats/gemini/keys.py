@@ -1,0 +1,29 @@
+"""Keys are read in camel or snake case, and written in the case that their object already has."""
+
+from typing import Any, Final
+
+from ...core.values import Json
+
+_SNAKE: Final = {
+    "functionCall": "function_call", "functionResponse": "function_response", "thoughtSignature": "thought_signature",
+    "inlineData": "inline_data", "fileData": "file_data", "mimeType": "mime_type", "fileUri": "file_uri",
+    "systemInstruction": "system_instruction", "generationConfig": "generation_config", "toolConfig": "tool_config",
+    "maxOutputTokens": "max_output_tokens", "functionDeclarations": "function_declarations",
+    "parametersJsonSchema": "parameters_json_schema", "functionCallingConfig": "function_calling_config",
+    "allowedFunctionNames": "allowed_function_names", "cachedContent": "cached_content",
+    "executableCode": "executable_code", "codeExecutionResult": "code_execution_result",
+    "usageMetadata": "usage_metadata", "finishReason": "finish_reason", "modelVersion": "model_version",
+}  # fmt: skip
+
+
+def lookup(source: Json, key: str) -> Any:
+    value = source.get(key)
+    return source.get(_SNAKE[key]) if value is None else value
+
+
+def spelling(source: Json, key: str) -> str:
+    return _SNAKE[key] if _SNAKE[key] in source and source.get(key) is None else key
+
+
+def both_spellings(*keys: str) -> list[str]:
+    return [*keys, *[_SNAKE[key] for key in keys if key in _SNAKE]]

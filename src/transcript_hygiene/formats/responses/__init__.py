@@ -1,0 +1,32 @@
+"""OpenAI's Responses API. The items of one reply are read as one turn."""
+
+from ..format import Format
+from . import read, rules, settings, write
+
+FORMAT = Format(
+    name=read.NAME,
+    aliases=("openai-responses", "azure-openai-responses", "openai-chatgpt-responses", "openai-codex-responses"),
+    key="input",
+    paths=(r"/responses",),
+    claims_body=lambda body: (
+        "previous_response_id" in body or "conversation" in body or {"prompt", "model"} <= body.keys()
+    ),
+    recognises=read.recognises,
+    plain_messages="strings",
+    reply_spans_messages=True,
+    arguments_as_text=True,
+    may_start_with_results=True,
+    result_field="output",
+    annotations=("annotations", "namespace"),
+    replayed=("namespace", "caller"),
+    as_messages=read.as_messages,
+    read=read.read,
+    read_reply=read.read_reply,
+    write=write.write,
+    carries=write.carries,
+    read_settings=settings.read_settings,
+    write_settings=settings.write_settings,
+    facts=settings.facts,
+    first_steps=[rules.fix_items],
+    last_steps=[rules.release_unbacked_items, rules.drop_unfollowed_reasoning, rules.move_trigger_last],
+)

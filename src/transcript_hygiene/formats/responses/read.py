@@ -1,0 +1,160 @@
+"""Reads Responses requests and responses."""
+
+from typing import Any, Final
+
+from ...core.errors import InputError
+from ...core.history import History
+from ...core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Data, Opaque, Reasoning, Result, Text, Turn
+from ...core.values import Json, as_dict, as_id, as_list, as_text, dicts
+from ..attachments import media_from_url
+from ..format import Reply
+from ..reading import MALFORMED, mend_role, message_at, read_content, text_of
+
+NAME: Final = "openai-responses"
+_OWN_PARTS: Final = frozenset({"input_text", "output_text", "input_image", "input_file"})
+_OWN_ITEMS: Final = ("_call", "_output", "reasoning", "item_reference", "compaction")
+# Built-in tools that the client runs. Their outputs have shapes of their own, so no stand-in can be made.
+_CLIENT_RUN: Final = frozenset({"computer_call", "apply_patch_call"})
+_FROM_CLIENT: Final = frozenset(
+    {
+        "mcp_approval_response",
+        "compaction_trigger",
+        "additional_tools",
+        "configuration_update",
+        "reasoning_deadline",
+        "current_time_reminder",
+    }
+)
+
+
+def recognises(message: Json) -> bool:
+    kind = as_text(message.get("type"))
+    if kind.endswith(_OWN_ITEMS) or (kind == "message" and "usage" not in message):
+        return True
+    return any(as_text(part.get("type")) in _OWN_PARTS for part in dicts(message.get("content")))
+
+
+def as_messages(given: Any) -> Any:
+    return [{"role": USER, "content": given}] if isinstance(given, str) else [] if given is None else given
+
+
+def read(history: History, start: int) -> None:
+    turns = history.turns
+    built_in: set[str] = set()  # ids of calls that are not plain function calls
+    for index in range(start, len(history.messages)):
+        item = message_at(history, index)
+        if item is None:
+            continue
+        kind = as_text(item.get("type"))
+        turn = Turn(ASSISTANT, [], item, index)
+        if kind == "message" or (not kind and "role" in item):
+            _read_message(history, turn, item)
+        else:
+            turn.blocks.append(_read_item(history, turn, kind, item, built_in).at(item, index))
+        last = turns[-1] if turns else turn
+        if last is not turn and last.role == turn.role == ASSISTANT and last.blocks and turn.blocks:
+            last.blocks += turn.blocks
+        else:
+            turns.append(turn)
+
+
+def _read_message(history: History, turn: Turn, item: Json) -> None:
+    role = as_text(item.get("role"))
+    turn.role = SYSTEM if role == "developer" else role
+    if turn.role != USER and turn.role != ASSISTANT and turn.role != SYSTEM:
+        mend_role(history, turn, role)
+    content = item.get("content")
+    if not isinstance(content, str):
+        turn.blocks = read_content(history, turn, content, "content", _read_part)
+    elif content:
+        turn.blocks.append(Text(content).at(None, turn.index, "content"))
+    if turn.role != ASSISTANT:
+        return
+    change = turn.change
+    for block in turn.blocks:
+        block.item_id = as_id(item.get("id"))
+        if isinstance(block, Text):
+            block.phase = as_text(item.get("phase"))
+        if change is not None:  # the parts may join another item's turn, and must carry this with them
+            history.rewrite(change, block)
+
+
+def _read_item(history: History, turn: Turn, kind: str, item: Json, built_in: set[str]) -> Block:
+    call_id = as_id(item.get("call_id"))
+    if kind == "function_call" or kind == "custom_tool_call":
+        call = Call(call_id, as_text(item.get("name")), item.get("arguments" if kind == "function_call" else "input"))
+        call.freeform = kind == "custom_tool_call"
+        call.owes_result = not item.get("async")
+        call.item_id = as_id(item.get("id"))
+        return call
+    if kind == "function_call_output" or kind == "custom_tool_call_output":
+        turn.role = TOOL
+        result = _read_result(history, call_id, item.get("output"))
+        result.stands_alone = not history.converting and (call_id in built_in or item.get("call_id") is None)
+        result.name = as_text(item.get("name"))
+        return result
+    if kind == "reasoning":
+        return read_reasoning_item(item)
+    if not kind and "id" not in item:
+        raise InputError("the item has neither a type nor a role", history.where(turn))
+    if kind in ("", "item_reference", "compaction") and history.facts.on_server == "":
+        history.facts = history.facts._replace(on_server=history.where(turn))
+    other = Opaque(NAME)
+    other.item_id = as_id(item.get("id"))
+    other.resumable = True
+    if kind.endswith("_output") and kind != "tool_search_output" and kind != "program_output":
+        turn.role = TOOL
+        other.closes = call_id if kind.removesuffix("_output") in _CLIENT_RUN else ""
+    elif kind in _FROM_CLIENT or (kind == "tool_search_output" and item.get("execution") == "client"):
+        turn.role = TOOL
+    elif call_id:
+        built_in.add(call_id)
+        other.opens = call_id if kind in _CLIENT_RUN else ""
+    return other
+
+
+def _read_result(history: History, call_id: str, output: object) -> Result:
+    result = Result(call_id, [])
+    if isinstance(output, str):
+        result.content.append(Text(output))
+    elif isinstance(output, list) and all(isinstance(part, dict) and "type" in part for part in output):
+        result.content = [_read_part(history, raw).at(raw, -1, "", slot) for slot, raw in enumerate(output)]
+    else:
+        result.content += [] if output is None else [Data(output)]
+        history.rewrite(MALFORMED, result)
+    return result
+
+
+def _read_part(history: History, raw: Json) -> Block:
+    kind = as_text(raw.get("type"))
+    if kind == "input_text" or kind == "output_text" or kind == "text":
+        return text_of(history, raw)
+    if kind == "input_image":
+        media = media_from_url("image", as_text(raw.get("image_url")))
+        media.detail = as_text(raw.get("detail"))
+        return media
+    if kind == "input_file":
+        media = media_from_url("document", as_text(raw.get("file_data") or raw.get("file_url")))
+        media.name = as_text(raw.get("filename"))
+        return media
+    return Opaque(NAME, as_text(raw.get("refusal")) or as_text(raw.get("text")))
+
+
+def reasoning_text(item: Json) -> str:
+    return "\n\n".join([as_text(part.get("text")) for part in dicts(item.get("summary")) + dicts(item.get("content"))])
+
+
+def read_reasoning_item(item: Json) -> Reasoning:
+    reasoning = Reasoning(reasoning_text(item), as_text(item.get("encrypted_content")) or as_text(item.get("id")))
+    reasoning.item_id = as_text(item.get("id"))
+    reasoning.native = {NAME: item}
+    return reasoning
+
+
+def read_reply(response: Json) -> Reply | None:
+    if not isinstance(response.get("output"), list) or "call_id" in response:
+        return None
+    stop = {"incomplete": "length", "failed": "error", "cancelled": "aborted"}.get(
+        as_text(response.get("status")), "stop"
+    )
+    return Reply(as_list(response["output"]), as_text(response.get("model")), stop, as_dict(response.get("usage")))

@@ -1,0 +1,246 @@
+"""Rules for Responses items: their ids, and reasoning's tie to the item that follows it."""
+
+import re
+from typing import Final
+
+from ...core.history import History
+from ...core.model import ASSISTANT, SYSTEM, TOOL, Block, Call, Opaque, Reasoning, Result, Text, Turn
+from ...core.past import Memory
+from ...core.places import END, end_of
+from ...core.rule import Example, lesson, refusal, rule
+from ...core.values import Json, as_dict, as_id, without
+from ...policy import Policy
+from ...rules.blame import all_signatures, digest, everything_stored, unbacked_ids
+from ...rules.reasoning import REFUSED, TRAILING, release_followers
+from ...rules.step import EVERYTHING, TURN, step
+from ..anthropic.rules import COMPACTION
+from ..reading import ROLE_INVALID, WRONG_ROLE
+from .read import NAME
+
+ITEM_ID: Final = rule(
+    "item-id-invalid",
+    "refused",
+    "An item's id is malformed, of another kind, or repeated.",
+    "The id is removed; none is ever made up.",
+    refusal(
+        r"Expected an ID that (begins with|contains letters)",
+        r"Duplicate item found with id",
+        teaches=lesson("item-id-invalid", checks_items=True),
+    ),
+    example=Example(
+        "openai/gpt-5.2",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"type": "message", "id": "chatcmpl-1", "role": "assistant", "content": "Hello"}
+    + {"type": "message", "role": "assistant", "content": "Hello"}
+      {"role": "user", "content": "Thanks"}
+    """,
+    ),
+)
+NOT_STORED: Final = rule(
+    "item-not-stored",
+    "refused",
+    "An item is known only by an id that the server cannot look up.",
+    "It is removed.",
+    refusal(
+        r"Items are not persisted when `store` is set to false",
+        r"Item with id .{0,100} not found",
+        teaches=lesson("item-not-stored", checks_items=True),
+        blames=everything_stored,
+    ),
+    example=Example(
+        "openai/gpt-5.2",
+        """
+      {"store": false, "input": [
+        {"role": "user", "content": "Hi"},
+    -   {"type": "reasoning", "id": "rs_1", "summary": []},
+        {"role": "assistant", "content": "Hello"},
+        {"role": "user", "content": "Thanks"}
+      ]}
+    """,
+    ),
+)
+UNVERIFIABLE: Final = rule(
+    "encrypted-content-foreign",
+    "refused",
+    "The provider could not verify encrypted reasoning: it is cut short or from another account.",
+    "Given the refusal, the items are removed and their digests remembered.",
+    refusal(
+        r"encrypted content .{0,100}could not be (verified|decrypted)",
+        r"invalid_encrypted_content",
+        blames=all_signatures,
+    ),
+    example=Example(
+        "openai/gpt-5.2",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "gAAAA"}
+    - {"type": "message", "id": "msg_1", "role": "assistant", "content": "Hello"}
+    + {"type": "message", "role": "assistant", "content": "Hello"}
+      {"role": "user", "content": "Thanks"}
+    """,
+        options={"error": "The encrypted content could not be verified"},
+    ),
+)
+WITHOUT_REASONING: Final = rule(
+    "follower-without-reasoning",
+    "refused",
+    "An item keeps its id although the reasoning that it came with is gone.",
+    "The id is removed.",
+    refusal(
+        r"provided without its required 'reasoning' item",
+        r"provided without its required reasoning item",
+        blames=unbacked_ids,
+    ),
+    example=Example(
+        "openai/gpt-5.2",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"type": "message", "id": "msg_1", "role": "assistant", "content": "Hello"}
+    + {"type": "message", "role": "assistant", "content": "Hello"}
+      {"role": "user", "content": "Thanks"}
+    """,
+        options={"error": "Item 'msg_1' was provided without its required 'reasoning' item"},
+    ),
+)
+
+_ID: Final = re.compile(r"[A-Za-z0-9_-]{1,64}")
+
+
+def _prefix(block: Block) -> str:
+    if isinstance(block, Call):
+        return "ctc" if block.freeform else "fc"
+    return "rs" if isinstance(block, Reasoning) else "msg"
+
+
+def _item(block: Reasoning) -> Json:
+    return as_dict(as_dict(block.native).get(NAME))
+
+
+@step(EVERYTHING, uses_past=True)
+def fix_items(history: History, policy: Policy) -> None:
+    checked = policy.checks_items
+    stored = not checked or (history.facts.stored and policy.stores_items)
+    ids = history.past.memory("item ids")
+    refused = frozenset(policy.refused_digests)
+    for turn in history.turns:
+        if turn.role == ASSISTANT:
+            if checked or history.converting:
+                _fix_reply(history, turn, ids, stored, refused)
+            continue
+        if history.converting or turn.raw is None:
+            continue
+        if policy.system_role and turn.role == SYSTEM and turn.raw.get("role") != policy.system_role:
+            history.rewrite(ROLE_INVALID, turn)
+        id = as_id(turn.raw.get("id")) if checked else ""
+        if id and turn.role == TOOL:
+            if isinstance(turn.blocks[0], Result) and _is_repeated(ids, id, turn.index):
+                history.set(ITEM_ID, turn.blocks[0], "raw", without(turn.raw, "id"))
+        elif id and (_is_repeated(ids, id, turn.index) or not _well_formed(id, "msg")):
+            history.set(ITEM_ID, turn, "raw", without(turn.raw, "id"))
+
+
+def _is_repeated(ids: Memory, id: str, index: int) -> bool:
+    ids.note(id, index)
+    return ids.noted[id] != index or id in ids.sealed
+
+
+def _well_formed(id: str, prefix: str) -> bool:
+    return id.startswith(prefix) and _ID.fullmatch(id) is not None
+
+
+def _fix_reply(history: History, turn: Turn, ids: Memory, stored: bool, refused: frozenset[str]) -> None:
+    previous = ""
+    in_turn: set[str] = set()
+    for block in turn.blocks:
+        id = block.item_id
+        repeated = False
+        if id:  # the parts of one message share its id
+            repeated = _is_repeated(ids, id, block.index) or (
+                id in in_turn and (id != previous or isinstance(block, (Call, Reasoning)))
+            )
+            in_turn.add(id)
+        previous = id
+        if isinstance(block, Opaque) and block.resumable:
+            if not stored and block.raw.get("type") in (None, "item_reference"):
+                history.drop(NOT_STORED, block)
+            elif repeated:
+                history.drop(ITEM_ID, block)
+        elif isinstance(block, Reasoning):
+            if _item(block).get("content"):
+                history.drop(REFUSED, block)
+            elif id and not stored and not _item(block).get("encrypted_content"):
+                history.drop(NOT_STORED, block)
+            elif id and (repeated or not _well_formed(id, "rs")):
+                history.drop(ITEM_ID, block)
+            elif refused and _item(block).get("encrypted_content") and digest(block.signature) in refused:
+                history.drop(UNVERIFIABLE, block)
+        elif id and (repeated or not _well_formed(id, _prefix(block))):
+            history.set(ITEM_ID, block, "item_id", "")
+        if (
+            isinstance(block, Text)
+            and not history.converting
+            and as_dict(block.raw).get("type") in ("input_text", "text")
+        ):
+            history.rewrite(WRONG_ROLE, block)
+    release_followers(history, turn)
+
+
+@step(TURN)
+def release_unbacked_items(history: History, policy: Policy) -> None:
+    """An id without reasoning before it is fine from a model that does not reason. Only a refusal tells."""
+    refused = frozenset(policy.refused_digests)
+    for turn in history.turns if history.has_reasoning else []:
+        backed = False
+        for block in turn.blocks if turn.role == ASSISTANT else []:
+            backed = backed or isinstance(block, Reasoning)
+            if not block.item_id or isinstance(block, Reasoning):
+                continue
+            needed = bool(refused) and digest(block.item_id) in refused
+            if isinstance(block, Opaque) and block.resumable:
+                if needed and not block.opens:
+                    history.drop(WITHOUT_REASONING, block)
+            elif needed or (history.tidy and not backed):
+                history.set(WITHOUT_REASONING, block, "item_id", "", needed)
+        _drop_if_emptied(history, turn)
+
+
+@step(TURN, after=[release_unbacked_items])
+def drop_unfollowed_reasoning(history: History, policy: Policy) -> None:
+    if not (history.has_reasoning and policy.checks_items and history.facts.stored and policy.stores_items):
+        return
+    for turn in history.turns:
+        followed = False
+        for block in reversed(turn.blocks):
+            if not isinstance(block, Reasoning):
+                followed = bool(block.item_id)
+            elif block.item_id and not followed:
+                history.drop(TRAILING, block)
+        release_followers(history, turn)
+        _drop_if_emptied(history, turn)
+
+
+def _drop_if_emptied(history: History, turn: Turn) -> None:
+    """These steps run after the one that deals with empty turns."""
+    for block in turn.blocks:
+        if not block.dropped:
+            return
+    change = turn.change
+    if turn.blocks and change is not None:
+        history.drop(change, turn)
+
+
+@step(EVERYTHING, uses_past=True)
+def move_trigger_last(history: History, policy: Policy) -> None:
+    blocks = [block for turn in history.turns for block in turn.blocks] if history.has_opaque else []
+    triggers = [b for b in blocks if isinstance(b, Opaque) and as_dict(b.raw).get("type") == "compaction_trigger"]
+    if triggers:
+        history.past.need_everything()
+    if not triggers or (len(triggers) == 1 and triggers[0] is blocks[-1]):
+        return
+    change = [history.drop(COMPACTION, trigger) for trigger in triggers][-1]
+    for turn in history.turns:
+        _drop_if_emptied(history, turn)
+    last = Turn(TOOL, [])
+    history.insert(change, last, END)
+    history.move(change, triggers[-1], end_of(last))

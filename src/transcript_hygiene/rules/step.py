@@ -1,0 +1,46 @@
+"""A step is one function of the pipeline, with what it declares about itself."""
+
+from collections.abc import Callable
+from typing import Final, Literal, final
+
+from ..core.history import History
+from ..core.model import Turn
+from ..policy import Policy
+
+Reach = Literal["turn", "loop", "everything"]
+Run = Callable[[History, Policy], None]
+Concerns = Callable[[History, Policy, Turn], bool]
+
+# How far a step looks to decide what it does to a turn. A session's replay relies on it.
+TURN: Final = "turn"  # at that turn, those between it and the next reply on either side, and the end of the history
+LOOP: Final = "loop"  # also at the running tool loop, and at whether the turn is still in it
+EVERYTHING: Final = "everything"  # anywhere, so every replay repairs the whole history
+
+
+@final
+class Step:
+    def __init__(self, run: Run, reach: Reach, after: "list[Step]", concerns: Concerns | None, uses_past: bool) -> None:
+        self.run = run
+        self.name = run.__name__
+        self.reach = reach
+        self.after = after
+        self.concerns = concerns
+        self.uses_past = uses_past
+
+
+def step(
+    reach: Reach = EVERYTHING,
+    *,
+    after: list[Step] | None = None,
+    concerns: Concerns | None = None,
+    uses_past: bool = False,
+) -> Callable[[Run], Step]:
+    """Declare a step.
+
+    after: the steps that must have run before it.
+    concerns: for LOOP, asked once it has run: may it treat this turn differently later? By default, any turn.
+    uses_past: for EVERYTHING: it gets all that it needs of sealed turns from `history.past`, so a replay can skip them.
+    """
+    if reach not in (TURN, LOOP, EVERYTHING) or (concerns and reach != LOOP) or (uses_past and reach != EVERYTHING):
+        raise ValueError("a step's reach is TURN, LOOP (perhaps with concerns) or EVERYTHING (perhaps with uses_past)")
+    return lambda run: Step(run, reach, after or [], concerns, uses_past)
