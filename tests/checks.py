@@ -17,7 +17,7 @@ def assert_same_as_repair(session, target, request=None, policy=None):
 
 @contextlib.contextmanager
 def plugged(**hooks):
-    plugin = type("Plugin", (), {name: staticmethod(plugins.hookimpl(hook)) for name, hook in hooks.items()})
+    plugin = type("Plugin", (), {name: staticmethod(plugins.hookimpl(hook)) for name, hook in hooks.items()})()
     plugins.register(plugin)
     try:
         yield

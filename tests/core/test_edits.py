@@ -5,6 +5,7 @@ import json
 
 import pytest
 from histories import FORMATS, PNG, TARGETS, assistant, body, call, picture, result, user
+from mangling import SETTINGS
 from steps import TRIAL, with_step
 
 from transcript_hygiene import Policy, repair
@@ -63,11 +64,16 @@ EDITS = {
 
 
 def edited(format, edit, source=None):
-    given = body(source or format, TALK)
+    given = body(source or format, TALK, **SETTINGS[source or format])
     untouched = copy.deepcopy(given)
     with with_step(step()(lambda history, policy: edit(history))):
         fixed = repair(
-            given, TARGET_OF[format], source=source or format, to=format, tidy=False, policy=Policy(model="m")
+            given,
+            TARGET_OF[format],
+            source=source or format,
+            to=format,
+            tidy=False,
+            policy=Policy(model="claude-opus-4-6", family="claude"),
         )
     assert given == untouched
     return given, fixed

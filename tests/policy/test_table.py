@@ -35,6 +35,7 @@ AUDIO_PART = {"type": "input_audio", "input_audio": {"data": "UklGRg==", "format
 URL_SAFE = base64.urlsafe_b64encode(base64.b64decode(picture(kind="JPEG"))).decode()
 REASONING_ITEM = {"type": "reasoning", "id": "rs_1", "summary": []}
 REPLY_ITEM = says("assistant", {"type": "output_text", "text": "ok", "annotations": []}, type="message", id="msg_1")
+MARKED = {"type": "text", "text": "a", "cache_control": {"type": "ephemeral"}}
 CONTEXT = {"role": "custom", "customType": "openclaw.runtime-context", "content": "it is noon", "display": False}
 
 
@@ -75,6 +76,8 @@ CALLS = [
     Probe("text between calls", "text-after-call",
           [HI, assistant(call(ID), "late", call("jklmnopqr")), results(ID, "jklmnopqr")],
           in_order("late", ID), [RESPONSES_DEEPSEEK], [OPUS, RESPONSES_GPT]),
+    Probe("five cache markers", "cache-marker-limit", [says("user", *[MARKED] * 5)],
+          lambda r: str(r).count("cache_control") == 4, [OPUS], [ANY_MESSAGES]),
     Probe("tools without a template", "tools-unsupported", loop(), roles("user assistant user"),
           [GEMMA_2, GEMMA_3], [GEMMA_4]),
 ]

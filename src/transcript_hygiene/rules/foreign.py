@@ -85,6 +85,7 @@ def pair_server_calls(history: History, policy: Policy) -> None:
     if not history.has_opaque:
         return
     waiting: dict[str, tuple[int, Opaque]] = {}
+    superseded: list[tuple[int, Opaque]] = []  # unanswered when a later call took their id
     called: set[str] = set()
     last_prompt = -1
     unseen = history.bare and not history.converting  # the server may hold the first call
@@ -96,13 +97,14 @@ def pair_server_calls(history: History, policy: Policy) -> None:
                 continue
             if block.opens:
                 called.add(block.opens)
+                superseded += [waiting[block.opens]] if block.opens in waiting else []
                 waiting[block.opens] = (n, block)
             elif block.closes in called:
                 waiting.pop(block.closes, None)
             elif block.closes and not history.facts.on_server and not (unseen and turn.role == TOOL and not called):
                 history.past.look_back()
                 history.drop(SERVER_RESULT_ORPHAN, block)
-    for n, call in waiting.values():
+    for n, call in [*superseded, *waiting.values()]:
         if n < last_prompt:
             history.drop(SERVER_CALL_UNANSWERED, call)
         else:
