@@ -50,6 +50,7 @@ def extensions():
     paths = sorted(str(path) for pattern in HOT for path in PACKAGE.glob(pattern) if path.name not in COLD)
     # Checking is CI's job: an SDK that is absent from the build must not stop an install.
     options = ["--config-file=", "--ignore-missing-imports", "--follow-imports=silent"]
+    options.append("--disable-error-code=has-type")  # mypyc may reach the pipeline before the steps that it lists
     return mypycify([*options, *paths], opt_level="2", debug_level="0", group_name="transcript_hygiene._compiled")
 
 

@@ -28,7 +28,7 @@ def steps():
         lists |= {f"{name} first": format.first_steps, f"{name} last": format.last_steps}
     for name, listed in lists.items():
         for n, step in enumerate(listed):
-            yield f"step {step.name} ({name}, {n})", partial(listed.pop, n)
+            yield f"step {step.__name__} ({name}, {n})", partial(listed.pop, n)
 
 
 def settings():
@@ -42,7 +42,7 @@ def tests_pass(mutate, paths):
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
         mutate()
         resolve._build.cache_clear()
-        # The check of the order would miss a step that others name, whether or not it does anything.
+        # Not the check of the order, which fails for any step that others name, whether or not it does anything.
         options = ["-x", "-q", "--tb=no", "-p", "no:cacheprovider", "-k", "not wrong_order"]
         os._exit(pytest.main([*options, *[str(TESTS / path) for path in paths]]))
     code = os.waitstatus_to_exitcode(os.waitpid(child, 0)[1])

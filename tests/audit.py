@@ -1,14 +1,16 @@
 """Fails any step that changes a history other than through its edit methods."""
 
 from contextlib import contextmanager
+from functools import cache
 from typing import get_args
 
 from transcript_hygiene.core.history import Field
 from transcript_hygiene.formats import FORMATS
 from transcript_hygiene.rules import pipeline
+from transcript_hygiene.rules.step import DECLARATIONS, declaration_of
 
-STEPS = {*pipeline.CONTENT, *pipeline.ORDER, *pipeline.FINAL}
-STEPS |= {step for format in FORMATS.values() for step in format.first_steps + format.last_steps}
+STEP_LISTS = [pipeline.CONTENT, pipeline.ORDER, pipeline.FINAL]
+STEP_LISTS += [steps for format in FORMATS.values() for steps in (format.first_steps, format.last_steps)]
 
 
 def lists_of(history):
@@ -19,7 +21,10 @@ def lists_of(history):
     ]
 
 
-def audited(name, run):
+@cache
+def audited(run):
+    name = run.__name__
+
     def checked(history, policy):
         lists, envelope, changes = lists_of(history), history.envelope, len(history.findings)
         nodes = [*history.turns, *history.blocks()]
@@ -35,16 +40,17 @@ def audited(name, run):
             unchanged = getattr(node, field) is old or getattr(node, field) == old
             assert unchanged or respelt or node._change is not None, f"{name} assigned to {field} itself"
 
+    DECLARATIONS[checked] = declaration_of(run)
     return checked
 
 
 @contextmanager
 def auditing():
-    runs = {step: step.run for step in STEPS}
+    originals = [list(steps) for steps in STEP_LISTS]
     try:
-        for step, run in runs.items():
-            step.run = audited(step.name, run)
+        for steps in STEP_LISTS:
+            steps[:] = map(audited, steps)
         yield
     finally:
-        for step, run in runs.items():
-            step.run = run
+        for steps, original in zip(STEP_LISTS, originals, strict=True):
+            steps[:] = original

@@ -11,7 +11,6 @@ from steps import TRIAL, with_step
 from transcript_hygiene import Policy, repair
 from transcript_hygiene.core.model import Call, Media, Reasoning, Result, Text, text_turn
 from transcript_hygiene.core.places import END, after, before, end_of, start_of
-from transcript_hygiene.rules.step import step
 
 TALK = [
     ("user", [("text", "one"), ("image",), ("text", "two")]),
@@ -66,7 +65,7 @@ EDITS = {
 def edited(format, edit, source=None):
     given = body(source or format, TALK, **SETTINGS[source or format])
     untouched = copy.deepcopy(given)
-    with with_step(step()(lambda history, policy: edit(history))):
+    with with_step(lambda history, policy: edit(history)):
         fixed = repair(
             given,
             TARGET_OF[format],

@@ -1,7 +1,7 @@
 """What steps declare, and what comes of it."""
 
 import pytest
-from audit import audited, auditing
+from audit import auditing
 from checks import assert_same_as_repair
 from histories import CLAUDE, FORMATS, TARGETS, assistant, body, build, call, conversations, result, user
 from hypothesis import given
@@ -36,6 +36,11 @@ def replay_each(messages):
             assert_same_as_repair(store.session("s"), CLAUDE)
 
 
+def test_a_step_that_declares_nothing_is_right_in_a_replay():
+    with with_step(lambda history, policy: number_the_texts(history, policy)):
+        replay_each(TALK)
+
+
 @pytest.mark.parametrize(("declare", "run"), [(step(), number_the_texts), (step(LOOP), shorten_finished_loops)])
 def test_a_replay_follows_the_declared_reach(declare, run):
     with with_step(declare(run)):
@@ -48,8 +53,6 @@ def test_a_wrong_order_is_refused():
     pipeline.check_order([], [step(after=[ids.fix_ids])(number_the_texts)])
     with pytest.raises(ValueError, match="number_the_texts must come after fix_ids"):
         pipeline.check_order([step(after=[ids.fix_ids])(number_the_texts)], [])
-    with pytest.raises(TypeError):
-        pipeline.check_order([number_the_texts], [])
 
 
 def test_a_step_of_one_turn_may_not_edit_the_request():
@@ -69,5 +72,5 @@ def test_steps_change_a_history_only_through_its_edits(conversation, source, tar
     "run", [lambda history, _: setattr(history.blocks()[0], "text", "b"), lambda history, _: history.turns.pop()]
 )
 def test_the_audit_finds_a_step_that_does_not(run):
-    with with_step(step()(audited("trial", run))), pytest.raises(AssertionError, match="itself"):
+    with with_step(run), auditing(), pytest.raises(AssertionError, match="itself"):
         repair([{"role": "user", "content": "a"}], CLAUDE)

@@ -7,7 +7,7 @@ make up one `Change`. With `needed=False` that change is only tidying, and `at` 
 `set` takes effect at once. `insert`, `move`, `replace` and `drop` do when the step returns.
 """
 
-from typing import Any, Final, Literal, final
+from typing import Any, Final, Literal, final, get_args
 
 from .dialect import Dialect, Facts
 from .findings import ENVELOPE, NO_MESSAGE, Finding
@@ -24,7 +24,14 @@ Field = Literal[
     "detail", "signature", "item_id", "cache_point", "raw",
 ]  # fmt: skip
 
+FIELDS: Final[frozenset[Field]] = frozenset(get_args(Field))
+
 _CONVERSION: Final = Rule("conversion", "tidy", "", "", "", (), Example("", ""))
+
+
+def can_set(node: Node, field: Field) -> bool:
+    """An opaque block is sent as it came, and a result's text is that of its blocks."""
+    return field != "text" or not isinstance(node, (Opaque, Result))
 
 
 @final
@@ -63,10 +70,8 @@ class History:
         old: object = getattr(node, field)
         if old is value or (isinstance(old, str) and isinstance(value, str) and old == value):
             return cause
-        if isinstance(old, list) and field not in ("raw", "value", "arguments"):
-            raise ValueError(f"{field} is changed with insert, move, replace and drop")
-        if field == "text" and isinstance(node, Opaque):
-            raise ValueError("an opaque block is sent as it came; replace it")
+        if field not in FIELDS or not can_set(node, field):
+            raise ValueError(f"the {field} of a {type(node).__name__} cannot be set; replace, insert or drop instead")
         change = self._record(cause, at or node, needed)
         setattr(node, field, value)
         if change is not self._conversion:

@@ -41,6 +41,8 @@ def as_id(value: object) -> str:
     """Some hosts number their calls."""
     if isinstance(value, str):
         return value
+    if isinstance(value, bool):  # first, as compiled code turns one that it takes for an int into 0 or 1
+        return "true" if value else "false"
     return to_json(value) if isinstance(value, int) else ""
 
 

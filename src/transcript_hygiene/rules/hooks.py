@@ -4,13 +4,13 @@ A plugin assigns to the fields of turns and blocks as it likes. So we note every
 what differs and do it again through `History`. It is reported if, and only if, it changes what would be sent.
 """
 
-from typing import Any, Final, get_args
+from typing import Any, Final
 
 from msgspec.structs import replace
 
 from ..core.findings import ENVELOPE, Finding
-from ..core.history import Cause, Field, History
-from ..core.model import Call, Data, Node, Opaque, Result, Text, Turn
+from ..core.history import FIELDS, Cause, Field, History, can_set
+from ..core.model import Call, Data, Node, Result, Text, Turn
 from ..core.rule import Example, rule
 from ..core.values import clone
 from ..policy import Policy, Target, plugins
@@ -38,8 +38,6 @@ PLUGIN: Final = rule(
         plugin=_shout,
     ),
 )
-
-_FIELDS: Final[tuple[Field, ...]] = get_args(Field)
 
 
 def run_plugins(history: History, target: Target, policy: Policy) -> bool:
@@ -74,7 +72,9 @@ class _Snapshot:
         self.fields: dict[Node, dict[Field, Any]] = {}
         self.children: dict[Node, list[Any]] = {}
         for node in [*history.turns, *history.blocks()]:
-            self.fields[node] = {field: getattr(node, field) for field in _FIELDS if hasattr(node, field)}
+            self.fields[node] = {
+                field: getattr(node, field) for field in FIELDS if hasattr(node, field) and can_set(node, field)
+            }
             self.children[node] = list(_children(node))
             # These are the caller's own objects, so the plugin gets copies.
             if isinstance(node, Call):
@@ -89,6 +89,6 @@ class _Snapshot:
             for field, old in self.fields.get(node, {}).items():
                 new = getattr(node, field)
                 setattr(node, field, old)
-                if new != old and not (field == "text" and isinstance(node, Opaque)):
+                if new != old:
                     history.set(cause, node, field, new)
         history.take_stock()

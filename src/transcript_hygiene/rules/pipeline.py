@@ -26,7 +26,7 @@ from . import (
     thought_signatures,
     turns,
 )
-from .step import EVERYTHING, LOOP, TURN, Step
+from .step import EVERYTHING, LOOP, TURN, Concerns, Step, declaration_of
 
 CONTENT: Final[list[Step]] = [
     # What each turn says.
@@ -84,11 +84,9 @@ def check_order(first: list[Step], last: list[Step]) -> None:
     """Refuse a pipeline in which a step comes before one that it must follow. A format adds its own at both ends."""
     done: set[Step] = set()
     for step in [*first, *CONTENT, *ORDER, *FINAL, *last]:
-        if not isinstance(step, Step):
-            raise TypeError("a function in the pipeline lacks its @step(...)")
-        for needed in step.after:
+        for needed in declaration_of(step).after:
             if needed not in done:
-                raise ValueError(f"the step {step.name} must come after {needed.name}")
+                raise ValueError(f"the step {step.__name__} must come after {needed.__name__}")
         done.add(step)
 
 
@@ -108,20 +106,20 @@ def run(history: History, target: Target, policy: Policy, first: list[Step], las
 
 def _apply(steps: list[Step], history: History, policy: Policy) -> None:
     for step in steps:
-        envelope = history.envelope
-        if step.reach == EVERYTHING and not step.uses_past:
+        declared, envelope = declaration_of(step), history.envelope
+        if declared.reach == EVERYTHING and not declared.uses_past:
             history.past.need_everything()
-        step.run(history, policy)
+        step(history, policy)
         history.finish_step()
-        if step.reach == LOOP and history.past.seals:
-            _keep_loop_open(history, policy, step)
-        if step.reach == TURN and history.envelope is not envelope:
-            raise ValueError(f"the step {step.name} edits the request, so its reach is more than a turn")
+        if declared.reach == LOOP and history.past.seals:
+            _keep_loop_open(history, policy, declared.concerns)
+        if declared.reach == TURN and history.envelope is not envelope:
+            raise ValueError(f"the step {step.__name__} edits the request, so its reach is more than a turn")
 
 
-def _keep_loop_open(history: History, policy: Policy, step: Step) -> None:
+def _keep_loop_open(history: History, policy: Policy, concerns: Concerns | None) -> None:
     for turn in history.turns[_earliest_loop_start(history) :]:
-        if turn.index >= 0 and (step.concerns is None or step.concerns(history, policy, turn)):
+        if turn.index >= 0 and (concerns is None or concerns(history, policy, turn)):
             history.past.keep_open(turn.index)
             return
 

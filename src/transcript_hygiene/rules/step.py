@@ -1,14 +1,15 @@
-"""A step is one function of the pipeline, with what it declares about itself."""
+"""A step is one function of the pipeline. This is what it may declare about itself."""
 
 from collections.abc import Callable
-from typing import Final, Literal, final
+from typing import Final, Literal, TypeVar, final
 
 from ..core.history import History
 from ..core.model import Turn
 from ..policy import Policy
 
 Reach = Literal["turn", "loop", "everything"]
-Run = Callable[[History, Policy], None]
+Step = Callable[[History, Policy], None]
+_Step = TypeVar("_Step", bound=Step)
 Concerns = Callable[[History, Policy, Turn], bool]
 
 # How far a step looks to decide what it does to a turn. A session's replay relies on it.
@@ -18,14 +19,16 @@ EVERYTHING: Final = "everything"  # anywhere, so every replay repairs the whole 
 
 
 @final
-class Step:
-    def __init__(self, run: Run, reach: Reach, after: "list[Step]", concerns: Concerns | None, uses_past: bool) -> None:
-        self.run = run
-        self.name = run.__name__
+class Declaration:
+    def __init__(self, reach: Reach, after: list[Step], concerns: Concerns | None, uses_past: bool) -> None:
         self.reach = reach
         self.after = after
         self.concerns = concerns
         self.uses_past = uses_past
+
+
+DECLARATIONS: Final[dict[Step, Declaration]] = {}
+_UNDECLARED: Final = Declaration(EVERYTHING, [], None, False)
 
 
 def step(
@@ -34,7 +37,7 @@ def step(
     after: list[Step] | None = None,
     concerns: Concerns | None = None,
     uses_past: bool = False,
-) -> Callable[[Run], Step]:
+) -> Callable[[_Step], _Step]:
     """Declare a step.
 
     after: the steps that must have run before it.
@@ -43,4 +46,13 @@ def step(
     """
     if reach not in (TURN, LOOP, EVERYTHING) or (concerns and reach != LOOP) or (uses_past and reach != EVERYTHING):
         raise ValueError("a step's reach is TURN, LOOP (perhaps with concerns) or EVERYTHING (perhaps with uses_past)")
-    return lambda run: Step(run, reach, after or [], concerns, uses_past)
+
+    def declare(function: _Step) -> _Step:
+        DECLARATIONS[function] = Declaration(reach, after or [], concerns, uses_past)
+        return function
+
+    return declare
+
+
+def declaration_of(function: Step) -> Declaration:
+    return DECLARATIONS.get(function, _UNDECLARED)

@@ -31,7 +31,7 @@ def _reach(messages: list[Json]) -> dict[int, int]:
     """For each message with calls, the position of its last result. A running call's is still to come."""
     history = History(NATIVE, NATIVE, messages, tidy=False)
     NATIVE.read(history, 0)
-    match_results.run(history, Policy())
+    match_results(history, Policy())
     running = history.loop_start()
     reach: dict[int, int] = {}
     for n, turn in enumerate(history.turns):

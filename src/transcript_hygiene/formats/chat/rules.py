@@ -44,14 +44,15 @@ FIELD_REFUSED: Final = rule(
 def drop_refused_reasoning(history: History, policy: Policy) -> None:
     """Plain reasoning in a refused key is kept if the host has another for it, and the writer puts it there."""
     refused = policy.refused_fields
-    for turn in history.turns if history.has_reasoning and (refused or not policy.reasoning_field) else []:
+    has_no_key = not policy.reasoning_field or policy.reasoning_field in refused
+    for turn in history.turns if history.has_reasoning and (refused or has_no_key) else []:
         for block in turn.blocks:
             if not isinstance(block, Reasoning) or is_part(block):
                 continue
             if block.native is not None:
                 if not refused.isdisjoint(as_dict(block.native.get(NAME))):
                     history.drop(REFUSED, block)
-            elif (history.converting or block.field in refused) and policy.reasoning_field in ("", *refused):
+            elif (history.converting or block.field in refused) and has_no_key:
                 history.drop(REFUSED, block)
 
 
