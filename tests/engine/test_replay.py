@@ -8,7 +8,9 @@ from histories import CLAUDE, FORMATS, TARGETS, assistant, build, call, conversa
 from hypothesis import given
 from hypothesis import strategies as st
 
-from transcript_hygiene import InputError, Store, Target, policy_for
+from transcript_hygiene import InputError, Store, Target, formats, policy_for
+from transcript_hygiene.rules import pipeline
+from transcript_hygiene.rules.step import EVERYTHING, declaration_of
 
 REQUESTS = [
     None,
@@ -52,7 +54,11 @@ def spoil_all_but_the_last(session, count):
 
 @pytest.mark.parametrize("target", TARGETS, ids=str)
 def test_a_step_reads_only_the_new_messages(target):
-    """If a new step fails this, give it a narrower reach."""
+    format = formats.FORMATS[target.api]
+    for step in [*format.first_steps, *pipeline.CONTENT, *pipeline.ORDER, *pipeline.FINAL, *format.last_steps]:
+        declared = declaration_of(step)
+        if declared.when is None or declared.when(policy_for(target)):
+            assert declared.reach != EVERYTHING or declared.uses_past, f"{step.__name__} makes every replay whole"
     with Store(":memory:") as store:
         session = store.session("s")
         session.append("go")

@@ -49,6 +49,12 @@ def test_a_replay_follows_the_declared_reach(declare, run):
         replay_each(TALK)
 
 
+def test_a_step_runs_only_when_the_policy_asks_for_it():
+    history = [{"role": "user", "content": "a"}]
+    with with_step(step(when=lambda policy: policy.family == "claude")(number_the_texts)):
+        assert [bool(repair(history, target).changes) for target in (CLAUDE, "openai/gpt-4.1")] == [True, False]
+
+
 def test_a_wrong_order_is_refused():
     pipeline.check_order([], [step(after=[ids.fix_ids])(number_the_texts)])
     with pytest.raises(ValueError, match="number_the_texts must come after fix_ids"):

@@ -62,9 +62,11 @@ class Moves:
                     anchor._pending = True
                     anchors.append(anchor)
         system += self._arriving(SYSTEM_PROMPT, None)
-        turns = self._rearranged(None, turns)
-        for turn in [*system, *turns]:
-            self._apply_within(turn)
+        if any(isinstance(node, Turn) for node in self._waiting):
+            turns = self._rearranged(None, turns)
+        if any(isinstance(node, Block) for node in self._waiting):
+            for turn in system + turns:
+                self._apply_within(turn)
         for node in self._waiting if self._arrivals else {}:  # what was put into a dropped node goes with it
             if node._dropped:
                 self._apply_within(node)
@@ -80,7 +82,8 @@ class Moves:
             if node._pending or _any_pending(node.blocks):
                 node.blocks = self._rearranged(node, node.blocks)
             for block in node.blocks:
-                self._apply_within(block)
+                if isinstance(block, Result):
+                    self._apply_within(block)
         elif isinstance(node, Result) and (node._pending or _any_pending(node.content)):
             node.content = self._rearranged(node, node.content)
 
@@ -102,7 +105,8 @@ class Moves:
                     holder._removed.append(node)
             if self._arrivals:
                 out += self._arriving(after(node), holder)
-        return out + self._arriving(("end", holder), holder)
+        out += self._arriving(("end", holder), holder)
+        return out
 
     def _arriving(self, place: Place, holder: Turn | Result | None) -> list[Any]:
         nodes = self._arrivals.pop(place, [])

@@ -11,6 +11,8 @@ Json = dict[str, Any]
 
 MAX_DEPTH: Final = 200
 MB: Final = 1024 * 1024
+# The fields that an application keeps on a message or block for itself.
+PRIVATE_KEYS: Final = ("details", "provenance", "usage")
 
 
 def _refuse(value: object) -> None:
@@ -59,11 +61,6 @@ def as_data(value: Any) -> str | bytes | None:
 
 def dicts(value: object) -> list[Json]:
     return [item for item in as_list(value) if isinstance(item, dict)]
-
-
-def is_private(key: str) -> bool:
-    """Is this a field that an application keeps on a message or block for itself?"""
-    return key in ("details", "provenance", "usage")
 
 
 def without(source: Json, *keys: str) -> Json:

@@ -4,12 +4,12 @@ import enum
 import math
 from collections.abc import Iterator, Mapping
 from io import IOBase
-from typing import Any, Final, cast, final
+from typing import Any, Final, final
 
 from ..core.errors import InputError
 from ..core.findings import DECODING, Finding
 from ..core.rule import Example, refusal, rule
-from ..core.values import MAX_DEPTH, is_private
+from ..core.values import MAX_DEPTH, PRIVATE_KEYS
 from ..rules.foreign import NOT_CARRIED
 
 LONE_SURROGATE: Final = rule(
@@ -69,27 +69,24 @@ class Survey:
 
     def size(self, value: object, depth: int = 0) -> int:
         """Roughly the bytes of the value as JSON (within a factor of two), or -1 if it needs `Flattener` first."""
-        kind = type(value)
-        if kind is str:
-            text = cast(str, value)
-            return len(text) if text.isascii() else _encoded_size(text)
-        if kind is dict:
-            return self._dict_size(cast(dict[object, object], value), depth) if depth < MAX_DEPTH else -1
-        if kind is list:
-            return self._list_size(cast(list[object], value), depth) if depth < MAX_DEPTH else -1
-        if value is None or kind is int or kind is bool:
+        if type(value) is str:
+            return len(value) if value.isascii() else _encoded_size(value)
+        if type(value) is dict:
+            return self._dict_size(value, depth) if depth < MAX_DEPTH else -1
+        if type(value) is list:
+            return self._list_size(value, depth) if depth < MAX_DEPTH else -1
+        if value is None or type(value) is int or type(value) is bool:
             return 4
-        if kind is float:
-            number = cast(float, value)
-            return 8 if number - number == 0 else -1  # not so for NaN and infinity
-        return len(cast(bytes, value)) * 4 // 3 if kind is bytes else -1
+        if type(value) is float:
+            return 8 if value - value == 0 else -1  # not so for NaN and infinity
+        return len(value) * 4 // 3 if type(value) is bytes else -1
 
     def _dict_size(self, value: dict[object, object], depth: int) -> int:
         size = 0
         for key, item in value.items():
             if type(key) is not str or not (key.isascii() or _encoded_size(key) >= 0):
                 return -1
-            if is_private(key):
+            if key in PRIVATE_KEYS:
                 self.has_private = True
                 if depth == self.message_depth and key != "provenance":
                     continue

@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from ..core.history import History
 from ..core.rule import Example, rule
-from ..core.values import Json, is_private
+from ..core.values import PRIVATE_KEYS, Json
 from .format import Format
 
 PRIVATE_FIELD: Final = rule(
@@ -40,7 +40,7 @@ def without_private(value: Any) -> Any:
     kept: Json = {}
     changed = False
     for key, item in value.items():
-        if is_private(key):
+        if key in PRIVATE_KEYS:
             changed = True
         else:
             kept[key] = item if isinstance(item, str) or _is_data(value, key, item) else without_private(item)

@@ -48,10 +48,8 @@ TOO_LARGE: Final = rule(
 _OVERHEAD: Final = 64
 
 
-@step(EVERYTHING, uses_past=True)
+@step(EVERYTHING, uses_past=True, when=lambda policy: policy.max_images)
 def limit_image_count(history: History, policy: Policy) -> None:
-    if not policy.max_images:
-        return
     images = [found for found in attachments(history) if found.media.kind == "image"]
     total = count_in_all(history, "images", images)
     excess = max(total - policy.max_images, 0)
@@ -60,10 +58,8 @@ def limit_image_count(history: History, policy: Policy) -> None:
         leave_out(history, TOO_MANY, found.media, "the request has too many")
 
 
-@step(TURN, after=[merge_neighbours])
+@step(TURN, after=[merge_neighbours], when=lambda policy: policy.max_images_per_message)
 def limit_images_per_message(history: History, policy: Policy) -> None:
-    if not policy.max_images_per_message:
-        return
     later: dict[Turn, int] = {}
     for found in reversed(attachments(history)):
         if found.result is None and found.media.kind == "image":

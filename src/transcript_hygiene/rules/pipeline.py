@@ -107,6 +107,8 @@ def run(history: History, target: Target, policy: Policy, first: list[Step], las
 def _apply(steps: list[Step], history: History, policy: Policy) -> None:
     for step in steps:
         declared, envelope = declaration_of(step), history.envelope
+        if declared.when is not None and not declared.when(policy):
+            continue
         if declared.reach == EVERYTHING and not declared.uses_past:
             history.past.need_everything()
         step(history, policy)

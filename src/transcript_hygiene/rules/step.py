@@ -10,6 +10,7 @@ from ..policy import Policy
 Reach = Literal["turn", "loop", "everything"]
 Step = Callable[[History, Policy], None]
 _Step = TypeVar("_Step", bound=Step)
+When = Callable[[Policy], object]
 Concerns = Callable[[History, Policy, Turn], bool]
 
 # How far a step looks to decide what it does to a turn. A session's replay relies on it.
@@ -20,7 +21,10 @@ EVERYTHING: Final = "everything"  # anywhere, so every replay repairs the whole 
 
 @final
 class Declaration:
-    def __init__(self, reach: Reach, after: list[Step], concerns: Concerns | None, uses_past: bool) -> None:
+    def __init__(
+        self, reach: Reach, after: list[Step], when: When | None, concerns: Concerns | None, uses_past: bool
+    ) -> None:
+        self.when = when
         self.reach = reach
         self.after = after
         self.concerns = concerns
@@ -28,19 +32,21 @@ class Declaration:
 
 
 DECLARATIONS: Final[dict[Step, Declaration]] = {}
-_UNDECLARED: Final = Declaration(EVERYTHING, [], None, False)
+_UNDECLARED: Final = Declaration(EVERYTHING, [], None, None, False)
 
 
 def step(
     reach: Reach = EVERYTHING,
     *,
     after: list[Step] | None = None,
+    when: When | None = None,
     concerns: Concerns | None = None,
     uses_past: bool = False,
 ) -> Callable[[_Step], _Step]:
     """Declare a step.
 
     after: the steps that must have run before it.
+    when: it runs only for policies of which this is true, so its reach costs the others nothing.
     concerns: for LOOP, asked once it has run: may it treat this turn differently later? By default, any turn.
     uses_past: for EVERYTHING: it gets all that it needs of sealed turns from `history.past`, so a replay can skip them.
     """
@@ -48,7 +54,7 @@ def step(
         raise ValueError("a step's reach is TURN, LOOP (perhaps with concerns) or EVERYTHING (perhaps with uses_past)")
 
     def declare(function: _Step) -> _Step:
-        DECLARATIONS[function] = Declaration(reach, after or [], concerns, uses_past)
+        DECLARATIONS[function] = Declaration(reach, after or [], when, concerns, uses_past)
         return function
 
     return declare
