@@ -39,12 +39,6 @@ class Dialect:
 DIALECTS: Final[dict[str, Dialect]] = {}
 
 
-def canonical_format(name: str) -> str:
-    """The name itself if it is not known."""
-    found = DIALECTS.get(name)
-    return name if found is None else found.name
-
-
 def wire_formats() -> list[str]:
     return sorted({dialect.name for dialect in DIALECTS.values() if dialect.on_wire})
 

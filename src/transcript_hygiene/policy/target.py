@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass
 
-from ..core.dialect import DIALECTS, canonical_format, wire_formats
+from ..core.dialect import DIALECTS, wire_formats
 from ..core.errors import TargetError
 
 
 def canonical_api(name: object) -> str:
-    return canonical_format(str.lower(name)) if isinstance(name, str) else ""
+    lowered = str.lower(name) if isinstance(name, str) else ""
+    return DIALECTS[lowered].name if lowered in DIALECTS else lowered
 
 
 @dataclass(frozen=True, slots=True)

@@ -3,7 +3,7 @@
 import re
 from typing import Final
 
-from ...core.dialect import canonical_format
+from ...core.dialect import DIALECTS
 from ...core.history import History
 from ...core.model import (
     ASSISTANT,
@@ -190,7 +190,7 @@ def _continues_reply(history: History, turn: Turn) -> bool:
 
 def _read_origin(message: Json, previous: Origin | None) -> Origin | None:
     provider, model, api = as_text(message.get("provider")), as_text(message.get("model")), as_text(message.get("api"))
-    api = canonical_format(api)
+    api = DIALECTS[api].name if api in DIALECTS else api
     if previous is not None and previous.model == model and previous.provider == provider and previous.api == api:
         return previous
     return Origin(provider, model, api) if provider or model or api else None
