@@ -5,7 +5,7 @@ import re
 
 import pytest
 from checks import assert_same_as_repair
-from histories import CLAUDE, body, build, conversations
+from histories import CLAUDE, body, build, conversations, user
 from hypothesis import given, settings
 
 from transcript_hygiene import Store, Target, repair
@@ -37,3 +37,22 @@ def test_a_replay_to_it_equals_a_repair(api, conversation):
         for message in build("openclaw", conversation):
             store.session("s").append(message)
             assert_same_as_repair(store.session("s"), Target("any", "model", api))
+
+
+@every_format
+@pytest.mark.parametrize(
+    "setting",
+    [
+        {"max_tokens": 7},
+        {},
+        *[{"tool_choice": {"type": kind}} for kind in ("any", "none")],
+        {"tool_choice": {"type": "tool", "name": "look"}},
+    ],
+    ids=str,
+)
+def test_a_setting_comes_back_or_is_reported(api, setting):
+    given_body = body("anthropic", [user("a")], tools=[{"name": "look", "input_schema": {"type": "object"}}], **setting)
+    there = repair(given_body, Target("any", "model", api), source="anthropic")
+    back = repair(there.request, CLAUDE, source=api).request
+    lost = [key for key in ("tools", *setting) if back.get(key) != given_body[key]]
+    assert not lost or "not-carried" in [change.rule for change in there.changes]

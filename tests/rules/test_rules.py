@@ -424,3 +424,19 @@ def test_text_that_finishes_a_reply_is_not_stripped_from_its_thinking(tidy):
     history = build("anthropic", [user("a"), assistant(("think", "hm", "c2ln")), assistant("the answer")])
     sent = repair(history, "anthropic/claude-fable-5-1", tidy=tidy).request
     assert "the answer" in str(sent) and check(sent, "anthropic/claude-fable-5-1") == []
+
+
+def test_an_empty_turn_between_a_call_and_its_result_goes_and_nothing_moves():
+    history = build("anthropic", [user("a"), assistant(call("c")), ("user", []), result("c")])
+    fixed = repair(history, CLAUDE)
+    assert [change.rule for change in fixed.changes] == ["message-empty"] and fixed.messages == [
+        *history[:2],
+        *history[3:],
+    ]
+
+
+def test_a_reused_id_does_not_hide_an_unanswered_built_in_call():
+    search = {"type": "server_tool_use", "id": "s", "name": "web_search"}
+    reply = {"role": "assistant", "content": [{"type": "text", "text": "b"}, search]}
+    [prompt] = build("anthropic", [user("a")])
+    assert [change.where for change in check([prompt, reply, prompt, reply], CLAUDE)] == ["messages.1.content.1"]

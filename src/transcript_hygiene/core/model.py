@@ -113,16 +113,16 @@ class Reasoning(Block):
 @final
 @mypyc_attr(acyclic=True)
 class Result(Block):
-    name: str = ""
-    is_error: bool = False
     stand_in: bool = False  # flagged as made up; the known texts count as well
     interim: bool = False  # more results may follow for its call
     stands_alone: bool = False  # valid where it stands, without a call just before it
     _content_change: Finding | None = None
 
-    def __init__(self, id: str, content: list[Block]) -> None:
+    def __init__(self, id: str, content: list[Block], name: str = "", is_error: bool = False) -> None:
         self.id = id
         self.content = content
+        self.name = name
+        self.is_error = is_error
 
     @property
     def change(self) -> Finding | None:
