@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from .sessions.store import Store
     from .sources import load
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Change", "HygieneError", "InputError", "Policy", "PolicyError", "Repaired", "Session", "Store", "StoreError",
     "Target", "TargetError", "UnrepairableError", "check", "explain", "load", "policy_for", "protect", "repair",

@@ -84,7 +84,7 @@ CALLS = [
 
 RESULTS = [
     Probe("text before a result", "result-displaced", [*loop()[:2], results(("text", "note"), ID)],
-          in_order("found", "note"), [ANY_MESSAGES, CONVERSE_OPUS], [NOVA_PRO]),
+          in_order("found", "note"), [ANY_MESSAGES, CONVERSE_OPUS, ANTIGRAVITY_OPUS], [NOVA_PRO]),
     Probe("message before a result", "result-displaced", [*loop()[:2], MORE, result(ID)],
           in_order("found", "more"), [GPT_5, RESPONSES_DEEPSEEK], [RESPONSES_GPT, ANY_RESPONSES]),
     Probe("results apart", "results-split", [HI, TWO_CALLS, result(ID), result("jklmnopqr")],

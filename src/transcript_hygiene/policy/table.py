@@ -168,8 +168,8 @@ TABLE = [
         refused_media=frozenset({"video", "audio", "image:url", "document:url"}),
         sources=[recorded("posit-dev/chatlas"), "inferred: documents, from images"]),
     row("Claude", GEMINI, "antigravity", CLAUDE,
-        preserve_signatures=True, refuses_blank_text=True, refuses_trailing_reasoning=True,
-        sources=[OPENCLAW_DOCS, "inferred: blank text and trailing thinking, from Messages"]),
+        preserve_signatures=True, refuses_blank_text=True, refuses_trailing_reasoning=True, results_first=True,
+        sources=[OPENCLAW_DOCS, "inferred: blank text, trailing thinking and results first, from Messages"]),
 
     # Other models on Converse.
     row("Nova, Llama, Mistral, Cohere, AI21, Writer", BEDROCK, "",

@@ -7,6 +7,7 @@ from ..core.model import ASSISTANT, USER
 from ..core.values import Json, as_dict, as_text, clone, is_blank, without
 from ..formats.openclaw.read import CARRIER_TYPE, OWN_ROLES
 from ..formats.openclaw.read_blocks import content_blocks
+from ..formats.private import without_private
 from ..formats.reading import ROLES
 from ..rules.provenance import without_marker
 from ..rules.replies import LEGACY_FAILURE
@@ -25,6 +26,7 @@ _HIDDEN_IN_BLOCK = frozenset(
         "thought_signature",
         "textSignature",
         "signature",
+        "details",
         "native",
         "block",
         "data",
@@ -86,13 +88,12 @@ def for_summariser(message: Json, legacy: bool) -> Json | None:
     copy: Json = clone(without(message, *_NOT_SUMMARISED))
     if isinstance(copy.get("summary"), str):
         copy["summary"] = strip_internal(copy["summary"])
-    content = copy.get("content")
+    content = without_private(copy.get("content"))
     if role == "toolResult" or not content:
-        return copy
+        return {**copy, "content": content} if content else copy
     typed = ROLES.get(role.strip().lower()) == USER
     blocks = content_blocks(content)
     for block in blocks:
-        block.pop("details", None)
         if isinstance(block.get("text"), str):
             block["text"] = _user_text(block["text"], legacy) if typed else strip_internal(block["text"])
     kept = [block for block in blocks if block.get("text") != ""]
