@@ -242,3 +242,10 @@ def test_a_whole_response_in_a_list_goes_out_as_its_message():
         "role": "assistant",
         "content": reply["content"],
     }
+
+
+def test_blocks_in_a_message_of_the_wrong_role_get_turns_of_their_own():
+    mixed = ("user", [("text", "a"), call("c"), ("result", "c", "look", "found", False), ("text", "b")])
+    fixed = repair(build("anthropic", [mixed]), "anthropic/claude-opus-4-6")
+    assert fixed.messages == build("anthropic", [user("a"), assistant(call("c")), result("c"), user("b")])
+    assert [(change.rule, change.where) for change in fixed.changes] == [("block-wrong-role", "messages.0")]

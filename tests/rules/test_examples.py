@@ -12,6 +12,7 @@ from click.testing import CliRunner
 from transcript_hygiene import Store, UnrepairableError, check, policy_for, repair
 from transcript_hygiene.cli import main
 from transcript_hygiene.core.rule import RULES
+from transcript_hygiene.formats import HISTORY_KEYS
 
 every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 
@@ -19,7 +20,7 @@ every_rule = pytest.mark.parametrize("rule", RULES.values(), ids=RULES)
 def parsed(text):
     """One body, or one message after another."""
     values = json.loads("[" + re.sub(r"\n(?=\{)", ",", text) + "]")
-    return values[0] if len(values) == 1 and "role" not in values[0] else values
+    return values[0] if len(values) == 1 and not HISTORY_KEYS.isdisjoint(values[0]) else values
 
 
 def shown_as(value, shown):
@@ -60,7 +61,7 @@ def test_a_replay_of_it_equals_a_repair_after_every_message(rule):
     """Three times over, so that the fault comes to lie in sealed messages as well as in new ones."""
     example = rule.example
     given = parsed(example.before)
-    messages = given if isinstance(given, list) else given.get("messages", given.get("input"))
+    messages = given if isinstance(given, list) else next(given[key] for key in HISTORY_KEYS if key in given)
     onwards = [{"role": "assistant", "content": "Done."}, {"role": "user", "content": "Next"}]
     policy = policy_for(example.target).replace(**example.policy)
     with with_plugin(example), Store(":memory:") as store:

@@ -10,7 +10,7 @@ from ..core.rule import Example, refusal, rule
 from ..core.values import Json, is_blank
 from ..formats import private
 from ..formats.format import Format
-from ..formats.reading import read_provenance
+from ..formats.reading import read_provenance, split_misplaced
 from ..formats.settings import Settings
 from ..policy import Policy, Target
 from ..rules import pipeline
@@ -91,9 +91,9 @@ class Job:
         if cleaning:
             private.clean_messages(history, self.source)
         self.source.read(history, history.past.start)
+        split_misplaced(history)
         for turn in history.turns if cleaning else []:
             read_provenance(turn, messages[turn.index])
-        history.finish_step()
         return history
 
     def run(self, messages: list[Any], size: int = 0, past: Past | None = None) -> History:

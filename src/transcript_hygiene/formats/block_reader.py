@@ -6,7 +6,7 @@ from ..core.findings import Finding
 from ..core.history import History
 from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Reasoning, Result, Text, Turn
 from ..core.values import Json, as_text, to_json
-from .reading import MALFORMED, WRONG_ROLE, content_list, mend_role, message_at, stray_block
+from .reading import MALFORMED, content_list, mend_role, message_at, stray_block
 
 
 class BlockReader:
@@ -71,36 +71,23 @@ class BlockReader:
             history.rewrite(MALFORMED, result)
 
     def _add_by_role(self, history: History, turn: Turn) -> None:
-        """Add a message as one turn, or as its results and then the rest."""
+        """Add a message as one turn or, if the user's holds results, as those and then the rest."""
         results = replies = 0
         for block in turn.blocks:
             if isinstance(block, Result):
                 results += 1
             elif isinstance(block, (Call, Reasoning)):
                 replies += 1
-        if (replies and turn.role != ASSISTANT) or (results and turn.role != USER):
-            self._add_misplaced(history, turn)
-        elif 0 < results < len(turn.blocks):
+        if not results or replies or turn.role != USER:
+            history.turns.append(turn)
+        elif results == len(turn.blocks):
+            turn.role = TOOL
+            history.turns.append(turn)
+        else:
             change = turn.change
             self._add_piece(history, turn, TOOL, [b for b in turn.blocks if isinstance(b, Result)], change)
             self._add_piece(history, turn, USER, [b for b in turn.blocks if not isinstance(b, Result)], change)
             history.turns[-1].shares_message = True
-        else:
-            turn.role = TOOL if results else turn.role
-            history.turns.append(turn)
-
-    def _add_misplaced(self, history: History, turn: Turn) -> None:
-        change = history.rewrite(WRONG_ROLE, turn)
-        pieces: list[tuple[str, list[Block]]] = []
-        for block in turn.blocks:
-            role = (
-                TOOL if isinstance(block, Result) else ASSISTANT if isinstance(block, (Call, Reasoning)) else turn.role
-            )
-            if not pieces or pieces[-1][0] != role:
-                pieces.append((role, []))
-            pieces[-1][1].append(block)
-        for role, blocks in pieces:
-            self._add_piece(history, turn, role, blocks, change)
 
     def _add_piece(self, history: History, turn: Turn, role: str, blocks: list[Block], change: Finding | None) -> None:
         """Its `raw` is a message of just these blocks, so it is right by itself if a rule parts it from the others."""

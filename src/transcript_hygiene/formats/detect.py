@@ -72,7 +72,8 @@ def _by_key(body: Json) -> list[Format]:
     key = next((each.key for each in FORMATS.values() if each.key in body), None)
     found = [each for each in FORMATS.values() if (each.key == key if key else each.claims_body(body))]
     if not found:
-        raise InputError("no history found: expected a list, or an object with messages, contents or input")
+        keys = ", ".join(dict.fromkeys(each.key for each in FORMATS.values()))
+        raise InputError(f"no history found: expected a list, or an object with one of {keys}")
     return found
 
 

@@ -5,7 +5,8 @@ from typing import Any, Final
 
 from ..core.errors import InputError
 from ..core.history import History
-from ..core.model import ASSISTANT, SYSTEM, USER, Block, Text, Turn
+from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Opaque, Reasoning, Result, Text, Turn
+from ..core.places import after, end_of
 from ..core.rule import Example, lesson, refusal, rule
 from ..core.values import Json, as_text, to_json
 
@@ -153,3 +154,32 @@ def read_content(
         elif (text := stray_block(history, turn, raw, field, slot)) is not None:
             blocks.append(text)
     return blocks
+
+
+def split_misplaced(history: History) -> None:
+    """Runs after every reader. Steps and writers can then rely on which blocks a turn of each role holds."""
+    for turn in history.turns:
+        for block in turn.blocks:
+            if _role_for(block, turn.role) != turn.role:
+                _split(history, turn)
+                break
+    history.finish_step()
+
+
+def _role_for(block: Block, role: str) -> str:
+    if isinstance(block, Result):
+        return TOOL
+    if isinstance(block, (Call, Reasoning)):
+        return ASSISTANT
+    return USER if role == TOOL and not isinstance(block, Opaque) else role
+
+
+def _split(history: History, turn: Turn) -> None:
+    change = history.drop(WRONG_ROLE, turn)
+    piece: Turn | None = None
+    for block in turn.blocks:
+        role = _role_for(block, turn.role)
+        if piece is None or piece.role != role:
+            piece = Turn(role, [], turn.raw, turn.index)
+            history.insert(change, piece, after(turn))
+        history.move(change, block, end_of(piece))

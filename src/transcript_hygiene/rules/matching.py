@@ -4,7 +4,6 @@ from typing import Final
 
 from mypy_extensions import mypyc_attr
 
-from ..core.errors import InputError
 from ..core.history import History
 from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, Result, Text, Turn
 from ..core.rule import Example, refusal, rule
@@ -264,10 +263,8 @@ def match_results(history: History, policy: Policy) -> None:
             matcher.at_head = False
         in_frame = in_frame and joined and turn.role == ASSISTANT
         for block in turn.blocks:
-            if not isinstance(block, (Call, Result)):
+            if not isinstance(block, Call):
                 continue
-            if isinstance(block, Result) or turn.role != ASSISTANT:  # our own readers mend this; a new one may not
-                raise InputError("a tool call or result in a message of the wrong role", history.where(block))
             if in_frame and matcher.frame is not None:
                 matcher.frame.calls.append(block)
             else:

@@ -174,7 +174,7 @@ class _Placer:
         self.policy = policy
         self.rebuilt = history.tidy or history.converting
         self.adjacent = policy.results_adjacent or self.rebuilt
-        self.together = policy.results_together and not history.converting  # writers gather them anyway
+        self.together = policy.results_together
         self.taken: dict[Block, Finding] = {}  # late results that were moved up
         self.jumped_until = -1  # the last message that one of them came from
 
@@ -218,12 +218,14 @@ class _Placer:
         owned = set(results)
         rest = [block for block in here if block not in owned]
         at = gathered
-        if self.together and len(holders) > 1:
+        split = self.together and len(holders) > 1
+        if split and not history.converting:
             cause, at = SPLIT, holders[1]
         elif cause is None:
-            if not self.rebuilt or results == [block for block in here if block in owned]:
+            unordered = self.rebuilt and results != [block for block in here if block in owned]
+            if not (split or unordered):
                 return
-            cause = UNORDERED if history.tidy else history.unless_converting(UNORDERED)
+            cause = UNORDERED if unordered and history.tidy else history.unless_converting(UNORDERED)
         for block in [*results, *rest]:
             cause = history.move(cause, block, start_of(gathered), at=at)
         for holder in holders[1:]:
