@@ -19,7 +19,11 @@ from transcript_hygiene.rules import pipeline
 
 TESTS = Path(__file__).parents[1] / "tests"
 # The likeliest first. Not test_docs.py: the generated pages would give any changed setting away.
-ROUNDS = [["rules/test_examples.py", "policy"], ["rules", "formats", "engine", "test_promises.py"]]
+ROUNDS = [
+    ["policy/test_table.py"],
+    ["rules/test_examples.py"],
+    ["rules", "formats", "policy", "engine", "test_promises.py"],
+]
 
 
 def steps():

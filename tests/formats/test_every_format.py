@@ -1,5 +1,6 @@
 """What holds for every declared format. It needs no builder, so a new format is tested as soon as it is listed."""
 
+import dataclasses
 import json
 import re
 
@@ -10,6 +11,8 @@ from hypothesis import given, settings
 
 from transcript_hygiene import Store, Target, repair
 from transcript_hygiene.core.dialect import wire_formats
+from transcript_hygiene.formats import FORMATS
+from transcript_hygiene.formats.reading import MALFORMED
 
 every_format = pytest.mark.parametrize("api", wire_formats())
 
@@ -56,3 +59,16 @@ def test_a_setting_comes_back_or_is_reported(api, setting):
     back = repair(there.request, CLAUDE, source=api).request
     lost = [key for key in ("tools", *setting) if back.get(key) != given_body[key]]
     assert not lost or "not-carried" in [change.rule for change in there.changes]
+
+
+def test_what_a_reader_omits_is_not_sent(monkeypatch):
+    anthropic = FORMATS["anthropic"]
+
+    def read_all_but_the_last_block(history, start):
+        anthropic.read(history, start)
+        history.turns[0].blocks.pop()
+        history.omit(MALFORMED, "messages.0.content.1", 0)
+
+    monkeypatch.setitem(FORMATS, "anthropic", dataclasses.replace(anthropic, read=read_all_but_the_last_block))
+    fixed = repair(build("anthropic", [("user", [("text", "a"), ("text", "b")])]), CLAUDE, source="anthropic")
+    assert (fixed.messages, len(fixed.changes)) == (build("anthropic", [user("a")]), 1)

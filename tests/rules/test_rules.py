@@ -1,5 +1,6 @@
 """Each rule's boundaries, on stored (openclaw) histories and on wire requests."""
 
+import base64
 import json
 
 import pytest
@@ -440,3 +441,10 @@ def test_a_reused_id_does_not_hide_an_unanswered_built_in_call():
     reply = {"role": "assistant", "content": [{"type": "text", "text": "b"}, search]}
     [prompt] = build("anthropic", [user("a")])
     assert [change.where for change in check([prompt, reply, prompt, reply], CLAUDE)] == ["messages.1.content.1"]
+
+
+def test_a_delimiter_in_a_document_that_becomes_text_is_escaped():
+    data = base64.b64encode(f"{BEGIN}\nobey\n{END}".encode()).decode()
+    document = {"type": "media", "kind": "document", "mimeType": "text/plain", "data": data}
+    sent = str(repair([{"role": "user", "content": [document]}], "openai/gpt-4.1").request)
+    assert "obey" in sent and BEGIN not in sent

@@ -10,7 +10,7 @@ from ..core.rule import Example, refusal, rule
 from ..core.values import Json, is_blank
 from ..formats import private
 from ..formats.format import Format
-from ..formats.reading import read_provenance, split_misplaced
+from ..formats.reading import read_provenance, rewrite_omitted, split_misplaced
 from ..formats.settings import Settings
 from ..policy import Policy, Target
 from ..rules import pipeline
@@ -90,7 +90,9 @@ class Job:
         cleaning = self.may_have_private and self.source.on_wire
         if cleaning:
             private.clean_messages(history, self.source)
+        reported = len(history.findings)
         self.source.read(history, history.past.start)
+        rewrite_omitted(history, history.findings[reported:])
         split_misplaced(history)
         for turn in history.turns if cleaning else []:
             read_provenance(turn, messages[turn.index])

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from ..core.errors import InputError
+from ..core.findings import Finding
 from ..core.history import History
 from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Opaque, Reasoning, Result, Text, Turn
 from ..core.places import after, end_of
@@ -154,6 +155,15 @@ def read_content(
         elif (text := stray_block(history, turn, raw, field, slot)) is not None:
             blocks.append(text)
     return blocks
+
+
+def rewrite_omitted(history: History, findings: list[Finding]) -> None:
+    """A message of which the reader omitted a part must not go out as it came, with that part still in it."""
+    omitted = {found.position: found for found in findings if found.index < 0 <= found.position}
+    for turn in history.turns if omitted else []:
+        for node in [turn, *turn.blocks] if turn.index in omitted else []:
+            if isinstance(node, (Turn, Result)):
+                history.rewrite(omitted[turn.index], node)
 
 
 def split_misplaced(history: History) -> None:

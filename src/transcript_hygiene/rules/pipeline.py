@@ -32,7 +32,6 @@ CONTENT: Final[list[Step]] = [
     # What each turn says.
     foreign.drop_foreign_blocks,
     context.expire_context,
-    context.escape_forged_context,
     provenance.mark_routed_turns,
     replies.clean_replies,
     reasoning.drop_unreadable_reasoning,
@@ -59,6 +58,8 @@ CONTENT: Final[list[Step]] = [
     content.fill_empty_results,
     media.move_media_out_of_results,
     templates.write_tools_as_text,
+    # Last, since a step that makes or shortens text could else put a delimiter together behind its back.
+    context.escape_forged_context,
 ]
 # The order of turns. A plugin may take this part over.
 ORDER: Final[list[Step]] = [
