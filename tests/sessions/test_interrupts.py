@@ -107,24 +107,27 @@ def test_an_exception_at_every_line(name, tmp_path):
     moments = sorted({*first.values(), *last.values(), *stored})
     assert len(moments) > 50
 
-    with ThreadPoolExecutor(1) as other_thread:
+    def interrupted(store, moment):
+        counter = itertools.count()
+
+        def interrupt(line):
+            if next(counter) == moment:
+                raise KeyboardInterrupt
+
+        with tracing(interrupt):
+            operation(store, tmp_path)
+
+    # Two threads, so that a lock which the first still held would show.
+    with ThreadPoolExecutor(1) as one, ThreadPoolExecutor(1) as another:
         for moment in moments:
-            counter = itertools.count()
-
-            def interrupt(line, counter=counter, moment=moment):
-                if next(counter) == moment:
-                    raise KeyboardInterrupt
-
             with warm_store(tmp_path) as store:
-                # The exception is kept, as in a notebook, and with it every frame that it passed.
-                with pytest.raises(KeyboardInterrupt) as kept, tracing(interrupt):
-                    operation(store, tmp_path)
+                kept = one.submit(interrupted, store, moment).exception()  # as in a notebook, with all its frames
+                assert isinstance(kept, KeyboardInterrupt), lines[moment]
                 with closing(sqlite3.connect(tmp_path / "s.db", timeout=0)) as other:
                     other.execute("BEGIN IMMEDIATE")  # no write lock was left behind
-                assert other_thread.submit(state, store).result(30) in (before, after), lines[moment]
+                assert another.submit(state, store).result(30) in (before, after), lines[moment]
                 with Store(tmp_path / "s.db") as fresh:
                     assert fresh.session("s").messages() == store.session("s").messages(), lines[moment]
-                del kept
 
 
 @contextmanager

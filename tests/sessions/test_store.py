@@ -17,7 +17,7 @@ from pathlib import Path
 import pytest
 from histories import CLAUDE
 
-from transcript_hygiene import InputError, Store, StoreError, repair
+from transcript_hygiene import InputError, Store, StoreError, load, repair
 from transcript_hygiene.sessions import database
 from transcript_hygiene.sources import sqlite
 
@@ -254,3 +254,11 @@ def test_nesting_past_the_limit_that_is_stored_already_does_not_stop_the_session
     assert ("not-carried", "messages.1.content.0") in [(change.rule, change.where) for change in fixed.changes]
     assert session.messages()[1] == deep_call(300)
     session.compact("x")
+
+
+@posix
+def test_any_file_name_will_do(tmp_path):
+    path = tmp_path / "größe 100%41?mode=memory#1.db"
+    with Store(path) as store:
+        store.session("s").append("a")
+    assert list(tmp_path.iterdir()) == [path] and load(path) == [{"role": "user", "content": "a"}]

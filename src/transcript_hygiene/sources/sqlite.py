@@ -17,6 +17,7 @@ from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
+from urllib.parse import quote
 
 from ..core.errors import StoreError
 
@@ -28,6 +29,7 @@ SIDE_FILES = ("-wal", "-shm", "-journal")
 BUSY_SECONDS = 60
 # Ctrl-C, other threads and forks cannot get through while SQLite waits, so it waits in short spells.
 _SPELL_SECONDS = 0.1
+_WITHOUT_LOCKS = "mode=ro&immutable=1"
 # What a reader that may not write is told while a writer is still opening the log.
 _LOG_NOT_READY = (sqlite3.SQLITE_READONLY_RECOVERY, sqlite3.SQLITE_READONLY_CANTINIT)
 
@@ -41,7 +43,7 @@ def is_database(path: Path) -> bool:
     if not os.path.isfile(path):
         return False
     try:
-        with closing(sqlite3.connect(f"{path.resolve().as_uri()}?mode=ro&immutable=1", uri=True)) as connection:
+        with closing(sqlite3.connect(_uri(path, _WITHOUT_LOCKS), uri=True)) as connection:
             return bool(connection.execute("PRAGMA page_count").fetchone()[0])
     except sqlite3.Error as error:
         return error.sqlite_errorcode not in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CANTOPEN)
@@ -123,7 +125,7 @@ class Connection:
 
     def _connect(self) -> sqlite3.Connection:
         self._disconnect()
-        address = MEMORY if self._file is None else f"{self._file.as_uri()}?{self._mode(self._file)}"
+        address = MEMORY if self._file is None else _uri(self._file, self._mode(self._file))
         self._sqlite = connection = sqlite3.connect(
             address, uri=True, timeout=_SPELL_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -146,7 +148,7 @@ class Connection:
         if all(os.access(path, os.W_OK, effective_ids=os.name == "posix") for path in (file, file.parent)):
             return "mode=rw"
         self._unlocked = True  # lock files of ours, if we could make them at all, would shut the owner out
-        return "mode=ro&immutable=1"
+        return _WITHOUT_LOCKS
 
     def _check_unchanged(self) -> None:
         """What was read without locks, or a failure to get them, counts only if no writer came or went meanwhile."""
@@ -159,6 +161,10 @@ class Connection:
         self._ready = False
         if self._sqlite is not None:
             self._sqlite.close()
+
+
+def _uri(file: Path, query: str) -> str:
+    return f"file:{quote(os.fsencode(file), safe='')}?{query}"
 
 
 def transact(connection: sqlite3.Connection, work: Work[Outcome], begin: str = "BEGIN IMMEDIATE") -> Outcome:
