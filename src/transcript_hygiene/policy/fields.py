@@ -110,7 +110,7 @@ class Demands:
     requires_reasoning: Literal["never", "open-turn", "with-tools"] = "never"
     # The model thinks unless the request says otherwise.
     thinks_by_default: bool = True
-    # The Chat Completions key for reasoning text.
+    # The Chat Completions key for reasoning text. If it is empty or refused, such text is left out.
     reasoning_field: str = "reasoning_content"
     # Thought signatures: not read; must be base64; or also required on the first call of each running step.
     thought_signatures: Literal["ignored", "checked", "required"] = "ignored"
@@ -171,7 +171,7 @@ class Housekeeping:
     sanitize_thought_signatures: bool = False
     # Under tidy, remove thinking from all but the latest reply and the running tool loop.
     drop_thinking_blocks: bool = False
-    # Under tidy, remove reasoning from all but the running tool loop.
+    # Under tidy, remove reasoning from all but the running tool loop, unless the host requires it on all turns.
     drop_reasoning_from_history: bool = False
     # Under tidy, put a user turn before a history that starts with the assistant.
     apply_google_turn_ordering: bool = False
