@@ -1,4 +1,4 @@
-"""Removes each step of the pipeline and each setting of the policy table in turn, and lists those that no test misses.
+"""Removes each step and each setting of the policy table in turn, and lists any whose loss no test notices.
 
     python scripts/mutate.py [steps] [settings]
 
