@@ -11,7 +11,7 @@ from typing import Any, Final, Literal, final, get_args
 
 from .dialect import Dialect, Facts
 from .findings import ENVELOPE, NO_MESSAGE, Finding
-from .model import TOOL, USER, Block, Media, Node, Opaque, Origin, Reasoning, Result, Turn
+from .model import TOOL, USER, Block, Media, Node, Opaque, Origin, Reasoning, Result, Turn, children_of
 from .past import Past
 from .places import Moves, Place, after, fits
 from .rule import Example, Rule
@@ -186,7 +186,7 @@ class History:
         node._change = change
         if isinstance(node, Block):
             self._take_stock([node])
-        for inner in node.blocks if isinstance(node, Turn) else node.content if isinstance(node, Result) else []:
+        for inner in children_of(node):
             if inner.index < 0:
                 self._adopt(inner, change)
 

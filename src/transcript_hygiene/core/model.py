@@ -239,5 +239,9 @@ def _first_change(blocks: list[Block]) -> Finding | None:
     return None
 
 
+def children_of(node: Node) -> list[Block]:
+    return node.blocks if isinstance(node, Turn) else node.content if isinstance(node, Result) else []
+
+
 def text_turn(role: str, text: str) -> Turn:
     return Turn(role, [Text(text)])

@@ -111,7 +111,8 @@ class Job:
                 self._convert_settings(history, self.source.read_settings(self.body))
             history.facts = self.output.facts(history.envelope)
         self._retarget(history)
-        private.clean_system_prompt(history, self.output.system_keys)
+        if self.may_have_private:
+            private.clean_system_prompt(history, self.output.system_keys)
         pipeline.run(history, self.target, self.policy, self.output.first_steps, self.output.last_steps)
         return history
 

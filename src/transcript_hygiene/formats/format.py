@@ -42,7 +42,7 @@ class Format(Dialect):
     sdk_arguments: Callable[[Json, str], Json] | None = None
 
     model_key: str = "model"
-    names_model: bool = True  # a body needs the model, which else goes in the URL
+    names_model: bool = True  # a body names the model; if not, the URL does
     system_keys: tuple[str, ...] = ()  # where a body keeps a system prompt made of blocks
     annotations: tuple[str, ...] = ()  # keys of a block that no other format can hold
 

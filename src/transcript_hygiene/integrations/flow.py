@@ -54,7 +54,7 @@ def _body(request: Exchange, attempt: Attempt) -> Json | None:
 
 
 def exchange(request: Exchange, send: Callable[[Json | None], Response]) -> Response:
-    """`send` gets the body to send, or None for the original. Its last response or exception is ours."""
+    """`send` gets the body to send, or None for the original. The caller gets its last response or exception."""
     flow = _attempts(request)
     attempt = next(flow)
     while attempt is not None:

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from ..core.findings import ENVELOPE, Finding
 from ..core.history import FIELDS, Cause, Field, History, can_set
-from ..core.model import Call, Data, Node, Result, Text, Turn
+from ..core.model import Call, Data, Node, Text, children_of
 from ..core.rule import Example, rule
 from ..core.values import clone
 from ..policy import Policy, Target, plugins
@@ -63,10 +63,6 @@ def _run(hook: Any, history: History, target: Target, policy: Policy) -> Any:
     return answer
 
 
-def _children(node: Node) -> list[Any]:
-    return node.blocks if isinstance(node, Turn) else node.content if isinstance(node, Result) else []
-
-
 class _Snapshot:
     def __init__(self, history: History) -> None:
         self.fields: dict[Node, dict[Field, Any]] = {}
@@ -75,7 +71,7 @@ class _Snapshot:
             self.fields[node] = {
                 field: getattr(node, field) for field in FIELDS if hasattr(node, field) and can_set(node, field)
             }
-            self.children[node] = list(_children(node))
+            self.children[node] = list(children_of(node))
             # These are the caller's own objects, so the plugin gets copies.
             if isinstance(node, Call):
                 node.arguments = clone(node.arguments)
@@ -84,7 +80,7 @@ class _Snapshot:
 
     def redo_edits(self, history: History, cause: Cause) -> None:
         for node in [*history.turns, *history.blocks()]:
-            if _children(node) != self.children.get(node):
+            if children_of(node) != self.children.get(node):
                 history.rewrite(cause, node)
             for field, old in self.fields.get(node, {}).items():
                 new = getattr(node, field)

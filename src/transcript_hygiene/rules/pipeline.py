@@ -58,7 +58,7 @@ CONTENT: Final[list[Step]] = [
     content.fill_empty_results,
     media.move_media_out_of_results,
     templates.write_tools_as_text,
-    # Last, since a step that makes or shortens text could else put a delimiter together behind its back.
+    # Last, since a step that makes or shortens text could otherwise form a delimiter after this one has run.
     context.escape_forged_context,
 ]
 # The order of turns. A plugin may take this part over.

@@ -2,7 +2,7 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any
 
 from ..core.findings import Finding
 from ..core.values import Json
@@ -10,9 +10,8 @@ from ..engine.incremental import Replayer
 from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..policy import Policy, Target
 from ..sources import store, timeline
+from ..sources.sqlite import Outcome
 from ..sources.timeline import Timeline
-
-Outcome = TypeVar("Outcome")
 
 _WARM_TARGETS = 4
 _SPARE_CACHES = 4

@@ -15,10 +15,10 @@ from ..formats import FORMATS, HISTORY_KEYS, NATIVE
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import settle
 from ..sources import store, timeline
-from ..sources.sqlite import Connection
+from ..sources.sqlite import Connection, Outcome
 from ..sources.timeline import Timeline
 from . import display
-from .cache import Cache, Caches, Outcome
+from .cache import Cache, Caches
 from .compaction import first_kept
 from .database import insert
 from .intake import encode

@@ -5,9 +5,10 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Self
 
-from .. import sources
 from ..core.errors import InputError
 from ..sources import store
+from ..sources.files import read_bytes
+from ..sources.openclaw_log import parse_log
 from ..sources.sqlite import is_database
 from ..sources.store import SessionInfo
 from . import database, transfer
@@ -62,5 +63,5 @@ class Store:
         """Import an OpenClaw or pi session file in one transaction. Doing it again adds only what is new."""
         if is_database(Path(path)):
             raise InputError("this is a database, not a session file", os.fspath(path))
-        [(_, log)] = sources.logs(Path(path), os.fspath(path), None)
+        log = parse_log(read_bytes(Path(path), os.fspath(path)), os.fspath(path))
         return transfer.import_log(self._connection, log, key)

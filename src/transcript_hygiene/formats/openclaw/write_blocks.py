@@ -9,6 +9,7 @@ from ..responses.read import NAME as RESPONSES
 from ..writing import goes_as_it_came
 
 _SIGNATURE_KEYS: Final = ("thoughtSignature", "thought_signature")
+_REWRITTEN_IN_CALL: Final = ("input", "partialJson", *_SIGNATURE_KEYS)
 
 
 def call_id(id: str, item_id: str) -> str:
@@ -24,7 +25,7 @@ def write_block(history: History, block: Block) -> Json:
         written = _write_text(block, given)
     elif isinstance(block, Call):
         written = given.copy()
-        for key in ("input", "partialJson", "thoughtSignature", "thought_signature"):
+        for key in _REWRITTEN_IN_CALL:
             if key in written:
                 del written[key]
         written["type"], written["id"] = "toolCall", call_id(block.id, block.item_id)
