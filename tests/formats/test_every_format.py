@@ -64,8 +64,8 @@ def test_a_setting_comes_back_or_is_reported(api, setting):
 def test_what_a_reader_omits_is_not_sent(monkeypatch):
     anthropic = FORMATS["anthropic"]
 
-    def read_all_but_the_last_block(history, start):
-        anthropic.read(history, start)
+    def read_all_but_the_last_block(history, start, end):
+        anthropic.read(history, start, end)
         history.turns[0].blocks.pop()
         history.omit(MALFORMED, "messages.0.content.1", 0)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final, NamedTuple
+from typing import Any, Final
 
 from .model import Block, Turn
 
@@ -21,6 +21,7 @@ class Dialect:
     has_tools: bool = True  # if not, calls and results are written as labelled text
     arguments_as_text: bool = False
     signs_text: bool = False  # a text block may have a signature
+    has_cache_markers: bool = False
     needs_ids: bool = True  # if not, a result may find its call by name
     may_start_with_results: bool = False  # as when the server holds the calls
     media_roles: tuple[str, ...] = ()  # of system and assistant, those whose messages may hold media
@@ -41,13 +42,3 @@ DIALECTS: Final[dict[str, Dialect]] = {}
 
 def wire_formats() -> list[str]:
     return sorted({dialect.name for dialect in DIALECTS.values() if dialect.on_wire})
-
-
-class Facts(NamedTuple):
-    """What the rest of the request says that bears on the history."""
-
-    thinking: str = ""  # enabled, adaptive, disabled, or empty if not stated
-    tools: frozenset[str] = frozenset()
-    stored: bool = True
-    on_server: str = ""  # the key that points at earlier turns on the server
-    any_ending: bool = False

@@ -9,12 +9,13 @@ make up one `Change`. With `needed=False` that change is only tidying, and `at` 
 
 from typing import Any, Final, Literal, final, get_args
 
-from .dialect import Dialect, Facts
+from .dialect import Dialect
 from .findings import ENVELOPE, NO_MESSAGE, Finding
 from .model import TOOL, USER, Block, Media, Node, Opaque, Origin, Reasoning, Result, Turn, children_of
 from .past import Past
 from .places import Moves, Place, after, fits
 from .rule import Example, Rule
+from .settings import Facts
 from .values import Json
 
 Cause = Rule | Finding
@@ -46,7 +47,9 @@ class History:
         self.turns: list[Turn] = []
         self.system: list[Turn] = []  # what goes outside the list of messages
         self.envelope: Json = {}  # the rest of the output request
-        self.facts = Facts()
+        self.settings = Facts()  # of the output request
+        self.on_server = ""  # the path of what points at earlier turns that the server holds
+        self.renamed_tools: dict[str, str] = {}  # declared tools that go out under another name
         self.origin: Origin | None = None  # for turns that name none
         self.past = Past()
         self.size = 0  # of the input, roughly, in bytes

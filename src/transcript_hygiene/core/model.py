@@ -53,6 +53,7 @@ class Block(Node):
     signature: str = ""
     item_id: str = ""
     cache_point: Any = None  # a cache marker that follows it as a block of its own
+    cache_ttl: str = ""  # in a conversion, the lifetime of its cache marker: 5m or 1h
     native: Json | None = None  # {format: fields} that only that format can send back
 
     def at(self, raw: Any, index: int, field: str = "", slot: int = -1) -> "Block":

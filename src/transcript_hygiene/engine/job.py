@@ -2,20 +2,18 @@
 
 from typing import Any, Final
 
-from ..core.errors import TargetError
 from ..core.history import History
-from ..core.model import SYSTEM, Block, Origin, Text, Turn
+from ..core.model import Origin, Turn
 from ..core.past import Past
 from ..core.rule import Example, refusal, rule
-from ..core.values import Json, is_blank
+from ..core.values import Json
 from ..formats import private
 from ..formats.format import Format
 from ..formats.reading import read_provenance, rewrite_omitted, split_misplaced
-from ..formats.settings import Settings
 from ..policy import Policy, Target
 from ..rules import pipeline
-from ..rules.calls import NAME_INVALID, valid_name
 from ..rules.foreign import NOT_CARRIED
+from . import settings
 
 NO_MESSAGES: Final = rule(
     "no-messages",
@@ -39,19 +37,6 @@ SERVER_HELD: Final = rule(
         "anthropic/claude-opus-4-6",
         """
     - {"previous_response_id": "resp_1", "input": "And then?"}
-    """,
-    ),
-)
-RETARGETED: Final = rule(
-    "model-replaced",
-    "tidy",
-    "The body names another model than the target.",
-    "It gets the target's.",
-    example=Example(
-        "anthropic/claude-opus-4-6",
-        """
-    - {"model": "claude-sonnet-4-5", "messages": [{"role": "user", "content": "Hi"}]}
-    + {"model": "claude-opus-4-6", "messages": [{"role": "user", "content": "Hi"}]}
     """,
     ),
 )
@@ -86,12 +71,12 @@ class Job:
         history.bare = self.body is None
         history.origin = self.origin
         history.envelope = self.body or {}
-        history.facts = self.source.facts(history.envelope)
+        settings.read(history, self.source)
         cleaning = self.may_have_private and self.source.on_wire
         if cleaning:
             private.clean_messages(history, self.source)
         reported = len(history.findings)
-        self.source.read(history, history.past.start)
+        self.source.read(history, history.past.start, len(messages))
         rewrite_omitted(history, history.findings[reported:])
         split_misplaced(history)
         for turn in history.turns if cleaning else []:
@@ -101,16 +86,13 @@ class Job:
     def run(self, messages: list[Any], size: int = 0, past: Past | None = None) -> History:
         history = self.read(messages, past)
         history.size = size
-        if history.converting and history.facts.on_server:
-            raise SERVER_HELD.unrepairable(history.facts.on_server)
-        if not messages and not history.facts.on_server and history.on_wire:
+        if history.converting and history.on_server:
+            raise SERVER_HELD.unrepairable(history.on_server)
+        if not messages and not history.on_server and history.on_wire:
             raise NO_MESSAGES.unrepairable(self.source.key)
         if history.converting:
             self._report_annotations(history)
-            if self.body is not None:
-                self._convert_settings(history, self.source.read_settings(self.body))
-            history.facts = self.output.facts(history.envelope)
-        self._retarget(history)
+        settings.carry(history, self.source, self.output, self.target, self.policy)
         if self.may_have_private:
             private.clean_system_prompt(history, self.output.system_keys)
         pipeline.run(history, self.target, self.policy, self.output.first_steps, self.output.last_steps)
@@ -128,36 +110,6 @@ class Job:
                     for key in keys:
                         if raw.get(key):
                             history.omit(NOT_CARRIED, f"{history.where(block)}.{key}", block.index)
-
-    def _convert_settings(self, history: History, settings: Settings) -> None:
-        policy = self.policy
-        if not policy.model and self.output.names_model:
-            raise TargetError(f"name the model, as in {self.target.provider}/MODEL: the request needs one")
-        for n, tool in enumerate(settings.tools):
-            if valid_name(tool.name, policy) != tool.name:
-                settings.tools[n] = tool._replace(name=valid_name(tool.name, policy))
-                history.omit(NAME_INVALID, f"tools.{n}")
-        settings.chosen = settings.chosen and valid_name(settings.chosen, policy)
-        named = settings.choice != "tool" or settings.chosen in [tool.name for tool in settings.tools]
-        if settings.choice and not (
-            settings.tools and named and settings.choice in ("auto", "none", "required", "tool")
-        ):
-            settings.choice = settings.chosen = ""
-            settings.left.append("tool_choice")
-        history.envelope = {**self.output.write_settings(settings, policy), **settings.passed}
-        for where in settings.left:
-            history.omit(NOT_CARRIED, where)
-        system: list[Block] = [
-            block for block in settings.system if isinstance(block, Text) and not is_blank(block.text)
-        ]
-        if system and not history.past.start:
-            history.turns.insert(0, Turn(SYSTEM, system))
-
-    def _retarget(self, history: History) -> None:
-        key, model = self.output.model_key, self.target.model
-        named = history.envelope.get(key)
-        if model and isinstance(named, str) and named != model and not named.endswith(f"/{model}"):
-            history.set_request(RETARGETED, key, {**history.envelope, key: model})
 
     def write(self, history: History, turns: list[Turn]) -> list[Any]:
         return self.output.write(history, self.policy, turns)

@@ -26,8 +26,8 @@ class BlockReader:
         name = as_text(given)
         return USER if name == USER else ASSISTANT if name == ASSISTANT else SYSTEM if name == SYSTEM else ""
 
-    def read(self, history: History, start: int) -> None:
-        for index in range(start, len(history.messages)):
+    def read(self, history: History, start: int, end: int) -> None:
+        for index in range(start, end):
             message = message_at(history, index)
             if message is None:
                 continue

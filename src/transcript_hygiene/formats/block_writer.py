@@ -17,6 +17,9 @@ class BlockWriter:
     def write_block(self, history: History, block: Block) -> Json:
         raise NotImplementedError
 
+    def with_cache_marker(self, written: Json, ttl: str) -> list[Json]:
+        raise NotImplementedError
+
     def write(self, history: History, policy: Policy, turns: list[Turn]) -> list[Any]:
         messages: list[Any] = []
         end = 0
@@ -51,7 +54,8 @@ class BlockWriter:
         written: list[Any] = []
         for block in blocks:
             if history.converting:
-                written.append(self.write_block(history, block))
+                fresh = self.write_block(history, block)
+                written += self.with_cache_marker(fresh, block.cache_ttl) if block.cache_ttl else [fresh]
                 continue
             written.append(self.write_block(history, block) if block.edited or block.raw is None else block.raw)
             if block.cache_point is not None:

@@ -2,38 +2,30 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
-from ..core.dialect import Dialect, Facts
+from ..core.dialect import Dialect
 from ..core.errors import InputError
 from ..core.history import History
 from ..core.model import Block
+from ..core.settings import Facts
 from ..core.values import Json
 from ..policy import Policy
 from ..rules.pipeline import check_order
 from ..rules.step import Step
+from .replies import NO_REPLIES, Replies
 from .settings import Settings
-
-
-class Reply(NamedTuple):
-    """A provider's response."""
-
-    messages: list[Any]
-    model: str
-    stop: str
-    usage: Json
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Format(Dialect):
-    # Adds the turns of `history.messages`, from this index on.
-    read: Callable[[History, int], None]
+    # Adds the turns of `history.messages[start:end]`.
+    read: Callable[[History, int, int], None]
     read_settings: Callable[[Json], Settings]
     write_settings: Callable[[Settings, Policy], Json]
     # What a body says, outside its history, that the rules must know.
     facts: Callable[[Json], Facts] = lambda body: Facts()
-    # None if the value is not one of this format's responses.
-    read_reply: Callable[[Json], Reply | None] = lambda response: None
+    replies: Replies = NO_REPLIES
     # The history as a list, for a format that also takes it in other shapes.
     as_messages: Callable[[Any], Any] = lambda given: given
     # With `system_apart`: the envelope with these blocks added to its system prompt.

@@ -59,7 +59,7 @@ def clean_messages(history: History, source: Format) -> None:
     cleaned = [without_private(message) for message in history.messages]
     for index, message in enumerate(history.messages):
         if cleaned[index] is not message:
-            reply = source.read_reply(message) if isinstance(message, dict) and "role" in message else None
+            reply = source.replies.read(message) if isinstance(message, dict) and "role" in message else None
             if reply is not None and reply.messages:  # a whole response was put in the list
                 cleaned[index] = without_private(reply.messages[0])
             if history.on_wire:

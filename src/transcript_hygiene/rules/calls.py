@@ -169,7 +169,7 @@ def valid_name(name: str, policy: Policy, declared: bool = True) -> str:
 
 @step(TURN, after=[match_results])
 def fix_names(history: History, policy: Policy) -> None:
-    valid: dict[str, str] = {}
+    valid = dict(history.renamed_tools)
     for turn in history.turns:
         for call in turn.blocks:
             if not isinstance(call, Call):
@@ -179,7 +179,7 @@ def fix_names(history: History, policy: Policy) -> None:
             if name is None:
                 name = valid[given] = valid_name(given.strip() if history.tidy else given, policy, history.converting)
             if name != given:
-                needed = valid_name(given, policy, history.converting) != given
+                needed = given in history.renamed_tools or valid_name(given, policy, history.converting) != given
                 history.set(NAME_INVALID, call, "name", name, needed)
 
 

@@ -101,7 +101,7 @@ def pair_server_calls(history: History, policy: Policy) -> None:
                 waiting[block.opens] = (n, block)
             elif block.closes in called:
                 waiting.pop(block.closes, None)
-            elif block.closes and not history.facts.on_server and not (unseen and turn.role == TOOL and not called):
+            elif block.closes and not history.on_server and not (unseen and turn.role == TOOL and not called):
                 history.past.look_back()
                 history.drop(SERVER_RESULT_ORPHAN, block)
     for n, call in [*superseded, *waiting.values()]:

@@ -235,9 +235,7 @@ class _Matcher:
         if call is not None:
             return call
         # A bare list cannot show that the server holds the turn before it.
-        unseen = bool(history.facts.on_server) or (
-            self.at_head and history.bare and history.source.may_start_with_results
-        )
+        unseen = bool(history.on_server) or (self.at_head and history.bare and history.source.may_start_with_results)
         if twin is None and unseen and not history.converting:
             result.stands_alone = True
         elif self.repairs:

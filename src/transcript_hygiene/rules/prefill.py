@@ -85,14 +85,16 @@ def strip_prefill(history: History, policy: Policy) -> None:
 
 
 def _is_refused_prefill(history: History, policy: Policy, turn: Turn) -> bool:
-    if turn.role != ASSISTANT or history.facts.any_ending:
+    if turn.role != ASSISTANT or history.settings.any_ending:
         return False
     if policy.prefill == "flagged":
         return not history.source.is_flagged_prefill(turn)
     last = turn.blocks[-1] if turn.blocks else None
     if last is None or (isinstance(last, Opaque) and last.resumable):
         return False
-    return policy.prefill == "refused" or (policy.prefill == "unless-thinking" and history.facts.thinking == "enabled")
+    return policy.prefill == "refused" or (
+        policy.prefill == "unless-thinking" and history.settings.thinking == "enabled"
+    )
 
 
 def _was_closed_by_us(history: History, policy: Policy, turn: Turn) -> bool:
@@ -109,7 +111,7 @@ def end_with_user(history: History, policy: Policy) -> None:
     last = turns[-1]
     if _is_refused_prefill(history, policy, last) and history.on_wire:
         history.insert(PREFILL, text_turn(USER, GO_ON), after(last))
-    elif last.role == ASSISTANT and policy.trims_prefill and not history.facts.any_ending:
+    elif last.role == ASSISTANT and policy.trims_prefill and not history.settings.any_ending:
         _trim_prefill(history, last)
     elif (
         policy.results_end_alone

@@ -313,13 +313,13 @@ def demanded_from(history: History, policy: Policy) -> int:
 
 @step(LOOP, concerns=only_loop_is_checked, after=[drop_old_reasoning])
 def add_required_reasoning(history: History, policy: Policy) -> None:
-    thinking = history.facts.thinking
+    thinking = history.settings.thinking
     if policy.requires_reasoning == "never" or policy.refuses_reasoning or not history.on_wire:
         return
     if thinking == "disabled" or not (thinking or policy.thinks_by_default):
         return
     everywhere = policy.requires_reasoning == "with-tools"
-    if everywhere and not (history.facts.tools or history.bare):
+    if everywhere and not (history.settings.tool_names or history.bare):
         return
     fields = {policy.reasoning_field, *policy.refused_fields}  # what came in a refused one is written to the host's
     for turn in history.turns[0 if everywhere else demanded_from(history, policy) :]:

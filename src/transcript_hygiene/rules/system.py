@@ -47,7 +47,7 @@ def place_system_turns(history: History, policy: Policy) -> None:
     if not (history.on_wire and any(turn.role == SYSTEM for turn in turns)):
         return
     position = policy.system_position
-    may_lead = position != "nowhere" and not history.facts.on_server
+    may_lead = position != "nowhere" and not history.on_server
     leading = 0
     while may_lead and leading < len(turns) and turns[leading].role == SYSTEM:
         leading += 1
@@ -94,7 +94,7 @@ def _place_before_replies(history: History, turns: list[Turn]) -> None:
 def _settle(history: History, spoke: Turn | None, waiting: list[Turn], overtaken: int) -> None:
     """Such system turns are valid just before a reply or at the end, if they follow the user or a built-in tool."""
     if spoke is None:
-        valid = bool(history.facts.on_server)
+        valid = bool(history.on_server)
     else:
         last = spoke.blocks[-1] if spoke.blocks else None
         valid = spoke.role != ASSISTANT or (isinstance(last, Opaque) and bool(last.closes))

@@ -107,7 +107,7 @@ BRIDGE: Final = "(Tool results received.)"
 
 @step(EVERYTHING, uses_past=True, after=[place_system_turns])
 def open_with_user(history: History, policy: Policy) -> None:
-    if history.past.start or history.facts.on_server:
+    if history.past.start or history.on_server:
         return
     turns = history.turns
     at = 0

@@ -2,48 +2,20 @@
 
 from collections import deque
 from collections.abc import Callable
-from typing import Any
 
-from ..core.findings import Finding
-from ..core.values import Json
-from ..engine.incremental import Replayer
-from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..policy import Policy, Target
 from ..sources import store, timeline
 from ..sources.sqlite import Outcome
 from ..sources.timeline import Timeline
+from .replay import Outbound
 
-_WARM_TARGETS = 4
 _SPARE_CACHES = 4
-
-
-class Outbound:
-    """The active history as plain JSON, and the replays that are warm for it."""
-
-    def __init__(self, stored: list[Json]) -> None:
-        self.stored = stored
-        self.messages: list[Any] = []
-        self.flattener = Flattener(cut_deep=True)
-        self._replayers: list[tuple[object, Replayer]] = []
-
-    @property
-    def mended(self) -> list[Finding]:
-        return self.flattener.findings
-
-    def catch_up(self) -> None:
-        for index in range(len(self.messages), len(self.stored)):
-            self.messages.append(self.flattener.flatten(self.stored[index], f"messages.{index}", MESSAGE_DEPTH))
-
-    def replayer(self, terms: object) -> Replayer:
-        found = next((known for known in self._replayers if known[0] == terms), None) or (terms, Replayer())
-        self._replayers = [found, *[known for known in self._replayers if known is not found]][:_WARM_TARGETS]
-        return found[1]
 
 
 class Cache:
     def __init__(self) -> None:
         self.timeline = Timeline()
-        self._outbound = Outbound([])
+        self._outbound = Outbound(self.timeline)
         self._taught: tuple[object, Policy] | None = None
 
     def apply(self, owner: int, rows: list[store.Row]) -> Timeline:
@@ -55,7 +27,7 @@ class Cache:
 
     def outbound(self) -> Outbound:
         if self._outbound.stored is not self.timeline.messages:
-            self._outbound = Outbound(self.timeline.messages)
+            self._outbound = Outbound(self.timeline)
         self._outbound.catch_up()
         return self._outbound
 

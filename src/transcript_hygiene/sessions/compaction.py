@@ -30,7 +30,7 @@ def first_kept(timeline: Timeline, plain: list[Json], keep_from: int | None) -> 
 def _reach(messages: list[Json]) -> dict[int, int]:
     """For each message with calls, the position of its last result. A running call's is still to come."""
     history = History(NATIVE, NATIVE, messages, tidy=False)
-    NATIVE.read(history, 0)
+    NATIVE.read(history, 0, len(messages))
     match_results(history, Policy())
     running = history.loop_start()
     reach: dict[int, int] = {}

@@ -10,8 +10,9 @@ from ..engine.job import Job
 from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..formats import FORMATS, NATIVE, usage
 from ..formats.detect import detect
-from ..formats.format import Format, Reply
+from ..formats.format import Format
 from ..formats.openclaw.read import CARRIER_TYPE, PIECE
+from ..formats.replies import Reply
 from ..policy import Policy, Target
 from ..rules.wrappers import wrap_context
 
@@ -89,7 +90,7 @@ def take_in(message: Any, author: Target | None) -> Intake:
 
 def _read_reply(value: Any) -> tuple[Format | None, Reply | None]:
     for candidate in FORMATS.values() if isinstance(value, dict) else ():
-        if reply := candidate.read_reply(value):
+        if reply := candidate.replies.read(value):
             return candidate, reply
     return None, None
 

@@ -1,6 +1,7 @@
 """The attempts of one logical run: which parts of a failed reply are stored, and when."""
 
 import uuid
+from contextlib import AbstractContextManager
 from types import TracebackType
 from typing import Any
 
@@ -20,9 +21,10 @@ _MEDIA_FACTS = {"__openclaw": "media", "openclawDelivery": "mediaUrls"}
 class Run:
     """Use it as `with session.run() as run`. It settles when the block is left."""
 
-    def __init__(self, journal: Journal, id: str | None = None) -> None:
+    def __init__(self, journal: Journal, turn: AbstractContextManager[object], id: str | None = None) -> None:
         self.id = id or uuid.uuid4().hex
         self._journal = journal
+        self._turn = turn  # held from the start of the block until the run has settled
         self._failure: Json | None = None
         self._settled = False
 
@@ -72,11 +74,18 @@ class Run:
         return {**without(message, *_ERROR_FIELDS), "content": facts, "stopReason": stop}
 
     def __enter__(self) -> "Run":
+        self._turn.__enter__()
         return self
 
     def __exit__(
         self, kind: type[BaseException] | None, error: BaseException | None, trace: TracebackType | None
     ) -> None:
+        try:
+            self._settle(error)
+        finally:
+            self._turn.__exit__(kind, error, trace)
+
+    def _settle(self, error: BaseException | None) -> None:
         if error is not None and self._failure is None:
             self.fail(error)
         self._settled = True

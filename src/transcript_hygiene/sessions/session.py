@@ -3,15 +3,13 @@
 import json
 import sqlite3
 from collections.abc import Callable
+from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any
 
 from .. import api
 from ..core.errors import InputError
-from ..core.values import Json, as_text, clone, present
-from ..engine import refusals
-from ..engine.job import Job
-from ..formats import FORMATS, HISTORY_KEYS, NATIVE
+from ..core.values import Json, clone, present
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import settle
 from ..sources import store, timeline
@@ -23,6 +21,7 @@ from .compaction import first_kept
 from .database import insert
 from .intake import encode
 from .journal import Journal
+from .replay import Request, replay
 from .runs import Run
 
 
@@ -80,7 +79,7 @@ class Session:
 
     def run(self, id: str | None = None) -> Run:
         """The attempts of one logical run. Give the same `id` after a restart to store its failure only once."""
-        return Run(self._journal, id)
+        return Run(self._journal, nullcontext(), id)
 
     def compact(self, summary: str, keep_from: int | None = None) -> int:
         """Replace the history before the entry `keep_from` by a summary. The old entries stay in the store."""
@@ -89,7 +88,7 @@ class Session:
 
         def write(sql: sqlite3.Connection, cache: Cache) -> int:
             current = cache.apply(*store.rows(sql, self.key, cache.timeline.last))
-            start = first_kept(current, cache.outbound().messages, keep_from)
+            start = first_kept(current, cache.outbound().plain_messages(), keep_from)
             data = {"summary": summary, "keepFrom": current.entry_ids[start] if start < len(current.messages) else None}
             return insert(sql, self.key, timeline.COMPACTION, encode(data))[0]
 
@@ -99,7 +98,7 @@ class Session:
         """The messages that `compact` would replace, without runtime context and what is not for a model."""
 
         def older(cache: Cache) -> list[Json]:
-            end = first_kept(cache.timeline, cache.outbound().messages, keep_from)
+            end = first_kept(cache.timeline, cache.outbound().plain_messages(), keep_from)
             return _viewed(cache.timeline, display.for_summariser, end)
 
         return self._current(older)
@@ -126,43 +125,31 @@ class Session:
         return self._current(lambda cache: self._policy(cache, settle(Target.of(target)), base))
 
     def replay(
-        self, target: str | Target, request: Json | None = None, *, error: object = None, policy: Policy | None = None
+        self,
+        target: str | Target,
+        request: Json | None = None,
+        *,
+        tidy: bool = True,
+        error: object = None,
+        policy: Policy | None = None,
     ) -> api.Repaired:
         """`repair` of the active history, at the cost of the messages since the last replay.
 
         request: the rest of the request (tools, thinking, ...) in the target's format; a `system` string suits any.
+        tidy: also do the house-keeping. Without it, a message changes only where the target demands it.
         error: the provider's refusal of the last replay. What it teaches is kept with the session.
         """
-        given = api.Input({} if request is None else request)
-        if not isinstance(given.value, dict) or not HISTORY_KEYS.isdisjoint(given.value):
-            raise InputError("request holds the settings only; the session supplies the history")
-        body = None if request is None else clone(given.value)
-        settled = settle(api.with_model(Target.of(target), given.value))
+        asked = Request(target, request, tidy)
 
-        def replay(cache: Cache) -> api.Repaired:
-            job = Job(
-                NATIVE, FORMATS[settled.api or ""], settled, self._policy(cache, settled, policy), body, tidy=True
-            )
-            outbound = cache.outbound()
-            size = outbound.flattener.size + given.size
-            known = job.policy
-            if error is not None:
-                job.policy = refusals.learn(known, error, job.run(outbound.messages, size))
-            prompts = [body.get("systemPrompt"), body.get("system")] if body else None
-            terms = (
-                settled,
-                job.policy,
-                body is None,
-                [as_text(each) for each in prompts or []],
-                job.output.facts(body or {}),
-            )
-            done, messages, findings = outbound.replayer(terms).replay(job, outbound.messages, size)
+        def work(cache: Cache) -> api.Repaired:
+            known = self._policy(cache, asked.target, policy)
+            repaired = replay(cache.outbound(), asked, known, error)
             last = cache.timeline.snapshot
-            switched = last is None or timeline.route(last) != timeline.route(settled)
-            self._journal.note(settled if switched else None, _lessons(settled, known, job.policy))
-            return api.packed(job, done, messages, given.findings + outbound.mended + findings)
+            switched = last is None or timeline.route(last) != timeline.route(asked.target)
+            self._journal.note(asked.target if switched else None, _lessons(asked.target, known, repaired.policy))
+            return repaired
 
-        return self._current(replay)
+        return self._current(work)
 
     def _current(self, work: Callable[[Cache], Outcome]) -> Outcome:
         """Run `work` on a cache that has every row stored so far."""

@@ -77,7 +77,7 @@ def _can_be_replayed(entry: Json) -> bool:
         return "role" not in as_dict(entry.get("message"))  # under an unknown type, it would vanish unseen
     message = entry.get("message") if kind == "message" else {**entry, "role": "custom"}
     try:
-        NATIVE.read(History(NATIVE, NATIVE, [Flattener().flatten(message, "", MESSAGE_DEPTH)], False), 0)
+        NATIVE.read(History(NATIVE, NATIVE, [Flattener().flatten(message, "", MESSAGE_DEPTH)], False), 0, 1)
     except (HygieneError, ValueError):
         return False
     return message is not None

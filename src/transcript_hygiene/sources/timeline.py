@@ -39,6 +39,7 @@ class Timeline:
         self.last = 0
         self.messages: list[Json] = []  # replaced when it is rewritten; otherwise only appended to
         self.entry_ids: list[int] = []  # the entry of each message
+        self.rows: dict[int, Row] = {}  # the entries that hold messages
         self.snapshot: Target | None = None
         self.lessons: dict[str, list[Json]] = {}
         self.legacy: set[int] = set()
@@ -74,6 +75,7 @@ class Timeline:
 
     def _extend(self, row: Row) -> None:
         messages = messages_in(row)
+        self.rows[row.id] = row
         self.messages += messages
         self.entry_ids += [row.id] * len(messages)
         if row.format == LEGACY_FORMAT:

@@ -1,7 +1,7 @@
 """Anthropic's Messages API."""
 
 from ..format import Format
-from . import read, rules, settings, write
+from . import read, replies, rules, settings, write
 from .cache_markers import fix_cache_markers, move_misplaced_markers
 
 FORMAT = Format(
@@ -18,11 +18,12 @@ FORMAT = Format(
     plain_messages="lists",
     joins_turns=True,
     system_apart=True,
+    has_cache_markers=True,
     system_keys=("system",),
     annotations=("cache_control", "citations"),
     replayed=("citations", "caller"),
     read=read.Reader().read,
-    read_reply=read.read_reply,
+    replies=replies.REPLIES,
     write=write.Writer().write,
     carries=write.carries,
     with_system=write.with_system,

@@ -1,20 +1,18 @@
-"""Reads Messages requests and responses."""
+"""Reads Messages requests."""
 
 from typing import Final
 
 from ...core.history import History
 from ...core.model import ASSISTANT, SYSTEM, Block, Call, Data, Media, Opaque, Reasoning, Result, Text, Turn
-from ...core.values import Json, as_data, as_dict, as_id, as_list, as_text, dicts
+from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts
 from ..attachments import type_by_name
 from ..block_reader import BlockReader
-from ..format import Reply
 from ..reading import MALFORMED, text_of
 
 NAME: Final = "anthropic"
 _OWN_BLOCKS: Final = frozenset(
     {"tool_use", "tool_result", "redacted_thinking", "server_tool_use", "mcp_tool_use", "compaction", "search_result"}
 )
-_STOPS: Final = {"max_tokens": "length", "model_context_window_exceeded": "length", "tool_use": "toolUse"}
 
 
 def recognises(message: Json) -> bool:
@@ -30,8 +28,8 @@ def recognises(message: Json) -> bool:
 class Reader(BlockReader):
     takes_strings = True
 
-    def read(self, history: History, start: int) -> None:
-        super().read(history, start)
+    def read(self, history: History, start: int, end: int) -> None:
+        super().read(history, start, end)
         for turn in history.turns:
             if turn.role == SYSTEM:
                 turn.may_be_empty = "output_config" in turn.raw
@@ -117,15 +115,3 @@ def _read_media(kind: str, raw: Json) -> Block:
     elif how != "file":
         media.data = as_data(source.get("data"))
     return media
-
-
-def read_reply(response: Json) -> Reply | None:
-    if (
-        response.get("type") != "message"
-        or "usage" not in response
-        or ("stop_reason" not in response and "model" not in response)
-    ):
-        return None
-    message = {"role": ASSISTANT, "content": as_list(response.get("content"))}
-    stop = _STOPS.get(as_text(response.get("stop_reason")), "stop")
-    return Reply([message], as_text(response.get("model")), stop, as_dict(response.get("usage")))

@@ -129,7 +129,7 @@ def fix_tool_references(history: History, policy: Policy) -> None:
     if history.bare or history.envelope.get("mcp_servers") or _opaque(history, "tool_addition"):
         return
     for reference in _opaque(history, "tool_reference"):
-        if reference.part >= 0 and as_text(reference.raw.get("tool_name")) not in history.facts.tools:
+        if reference.part >= 0 and as_text(reference.raw.get("tool_name")) not in history.settings.tool_names:
             history.replace(REFERENCE_UNKNOWN, reference, Text(reference.text))
 
 
@@ -154,7 +154,7 @@ def _fix_status(history: History, result: Result, raw: Json, may_run: bool) -> N
 
 
 def needs_thinking(history: History, policy: Policy, turn: Turn | None = None) -> bool:
-    return history.facts.thinking == "enabled" and policy.preserve_signatures and not history.facts.on_server
+    return history.settings.thinking == "enabled" and policy.preserve_signatures and not history.on_server
 
 
 def reply_without_thinking(history: History, policy: Policy) -> Turn | None:

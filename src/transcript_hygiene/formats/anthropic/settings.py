@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from ...core.dialect import Facts
 from ...core.model import Text
+from ...core.settings import Facts
 from ...core.values import Json, as_dict, as_text, dicts, present
 from ...policy import Policy
 from ..settings import Settings
@@ -43,7 +43,7 @@ def write_settings(settings: Settings, policy: Policy) -> Json:
 def facts(body: Json) -> Facts:
     return Facts(
         thinking=as_text(as_dict(body.get("thinking")).get("type")),
-        tools=frozenset([as_text(tool.get("name")) for tool in dicts(body.get("tools"))]),
+        tool_names=frozenset([as_text(tool.get("name")) for tool in dicts(body.get("tools"))]),
         on_server="thread" if as_dict(body.get("thread")).get("type") == "continue" else "",
         any_ending=bool(body.get("compaction")),
     )

@@ -48,6 +48,9 @@ class Writer(BlockWriter):
             return {"type": "text", "text": to_json(block.value if isinstance(block, Data) else None)}
         return {**given, **written} if given else written
 
+    def with_cache_marker(self, written: Json, ttl: str) -> list[Json]:
+        return [{**written, "cache_control": {"type": "ephemeral"} | ({} if ttl == "5m" else {"ttl": ttl})}]
+
     def _write_result(self, history: History, result: Result, given: Json) -> Json:
         written: Json = {"type": "tool_result", "tool_use_id": result.id}
         if result.content_edited or not given:

@@ -2,7 +2,7 @@
 
 from ..anthropic.rules import drop_blank_system_text
 from ..format import Format
-from . import read, rules, settings, write
+from . import read, replies, rules, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -12,12 +12,13 @@ FORMAT = Format(
     body_keys=("modelId", "inferenceConfig", "toolConfig", settings.EXTRA),
     joins_turns=True,
     system_apart=True,
+    has_cache_markers=True,
     system_keys=("system",),
     model_key="modelId",
     result_field="toolResult.content",
     annotations=("cachePoint",),
     read=read.Reader().read,
-    read_reply=read.read_reply,
+    replies=replies.REPLIES,
     write=write.Writer().write,
     carries=write.carries,
     with_system=write.with_system,

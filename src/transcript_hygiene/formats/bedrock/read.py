@@ -1,4 +1,4 @@
-"""Reads Converse requests and responses."""
+"""Reads Converse requests."""
 
 from typing import Final
 
@@ -7,7 +7,6 @@ from ...core.model import ASSISTANT, Block, Call, Data, Media, Opaque, Reasoning
 from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts, to_base64
 from ..attachments import type_by_name
 from ..block_reader import BlockReader
-from ..format import Reply
 from ..reading import MALFORMED, text_of
 
 NAME: Final = "bedrock"
@@ -22,13 +21,6 @@ SUFFIXES: Final = {
     "application/vnd.openxmlformats-officedocument.spreadsheetml.sheet": "xlsx",
 }  # fmt: skip
 _TYPES: Final = {suffix: media_type for media_type, suffix in SUFFIXES.items()}
-_STOPS: Final = {
-    "max_tokens": "length",
-    "model_context_window_exceeded": "length",
-    "tool_use": "toolUse",
-    "malformed_model_output": "error",
-    "malformed_tool_use": "error",
-}
 
 
 def recognises(message: Json) -> bool:
@@ -108,10 +100,3 @@ def shown_text(raw: Json) -> str:
     guarded = as_text(as_dict(as_dict(raw.get("guardContent")).get("text")).get("text"))
     parts = dicts(as_dict(raw.get("citationsContent") or raw.get("searchResult")).get("content"))
     return guarded or "".join([as_text(part.get("text")) for part in parts])
-
-
-def read_reply(response: Json) -> Reply | None:
-    message = as_dict(response.get("output")).get("message")
-    if message is None:
-        return None
-    return Reply([message], "", _STOPS.get(as_text(response.get("stopReason")), "stop"), as_dict(response.get("usage")))

@@ -116,7 +116,7 @@ def fix_documents(history: History, policy: Policy) -> None:
 
 @step(EVERYTHING, uses_past=True)
 def declare_a_tool(history: History, policy: Policy) -> None:
-    if history.facts.tools or (history.bare and not history.converting):
+    if history.settings.tool_names or (history.bare and not history.converting):
         return
     results = history.past.memory("tool results")
     for turn in history.turns:

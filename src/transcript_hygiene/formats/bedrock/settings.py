@@ -2,8 +2,8 @@
 
 from typing import Final
 
-from ...core.dialect import Facts
 from ...core.model import Text
+from ...core.settings import Facts
 from ...core.values import Json, as_dict, as_text, dicts, present
 from ...policy import Policy
 from ..settings import NO_PARAMETERS, Settings, Tool
@@ -53,7 +53,7 @@ def facts(body: Json) -> Facts:
     tools = dicts(as_dict(body.get("toolConfig")).get("tools"))
     return Facts(
         thinking=as_text(as_dict(as_dict(body.get(EXTRA)).get("thinking")).get("type")),
-        tools=frozenset([as_text(as_dict(tool.get("toolSpec")).get("name")) for tool in tools]),
+        tool_names=frozenset([as_text(as_dict(tool.get("toolSpec")).get("name")) for tool in tools]),
     )
 
 

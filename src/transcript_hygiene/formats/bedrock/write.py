@@ -15,6 +15,9 @@ def carries(block: Block) -> bool:
 
 
 class Writer(BlockWriter):
+    def with_cache_marker(self, written: Json, ttl: str) -> list[Json]:
+        return [written, {"cachePoint": {"type": "default"} | ({} if ttl == "5m" else {"ttl": ttl})}]
+
     def write_block(self, history: History, block: Block) -> Json:
         given = original(history, block)
         if isinstance(block, Text):

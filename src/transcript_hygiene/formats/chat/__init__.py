@@ -1,7 +1,7 @@
 """OpenAI's Chat Completions, and the dialects of the hosts that copy it."""
 
 from ..format import Format
-from . import read, rules, settings, write
+from . import read, replies, rules, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -23,7 +23,7 @@ FORMAT = Format(
     annotations=("cache_control",),
     is_flagged_prefill=read.is_flagged_prefill,
     read=read.read,
-    read_reply=read.read_reply,
+    replies=replies.REPLIES,
     write=write.write,
     carries=write.carries,
     read_settings=settings.read_settings,

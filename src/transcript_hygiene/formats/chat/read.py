@@ -1,12 +1,11 @@
-"""Reads Chat Completions requests and responses."""
+"""Reads Chat Completions requests."""
 
 from typing import Final
 
 from ...core.history import History
 from ...core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Data, Media, Opaque, Reasoning, Result, Text, Turn
-from ...core.values import Json, as_data, as_dict, as_id, as_list, as_text, dicts, to_json
+from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts, to_json
 from ..attachments import media_from_url, type_by_name
-from ..format import Reply
 from ..reading import MALFORMED, ROLE_INVALID, WRONG_ROLE, mend_role, message_at, read_content, text_of
 
 NAME: Final = "openai-chat"
@@ -14,7 +13,6 @@ TEXT_FIELDS: Final = ("reasoning_content", "reasoning")
 SIGNED_FIELDS: Final = ("reasoning_details", "thinking_blocks")
 BEYOND_TEXT: Final = ("function_call", "audio", "refusal")
 _OWN_PARTS: Final = frozenset({"image_url", "input_audio", "file", "video_url", "document_url"})
-_STOPS: Final = {"length": "length", "model_length": "length", "tool_calls": "toolUse", "error": "error"}
 
 
 def recognises(message: Json) -> bool:
@@ -32,9 +30,9 @@ def is_flagged_prefill(turn: Turn) -> bool:
     return turn.role == ASSISTANT and bool(as_dict(turn.raw).get("prefix"))
 
 
-def read(history: History, start: int) -> None:
+def read(history: History, start: int, end: int) -> None:
     turns = history.turns
-    for index in range(start, len(history.messages)):
+    for index in range(start, end):
         message = message_at(history, index)
         if message is None:
             continue
@@ -171,12 +169,3 @@ def _read_call(raw: Json) -> Call:
     if isinstance(extra, dict):
         call.signature = as_text(as_dict(extra.get("google")).get("thought_signature"))
     return call
-
-
-def read_reply(response: Json) -> Reply | None:
-    if "choices" not in response:
-        return None
-    first = as_dict(next(iter(as_list(response["choices"])), None))
-    message = {**as_dict(first.get("message")), "role": ASSISTANT}
-    stop = _STOPS.get(as_text(first.get("finish_reason")), "stop")
-    return Reply([message], as_text(response.get("model")), stop, as_dict(response.get("usage")))

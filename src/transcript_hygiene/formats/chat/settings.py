@@ -1,6 +1,6 @@
 """What a Chat Completions body holds besides its history."""
 
-from ...core.dialect import Facts
+from ...core.settings import Facts
 from ...core.values import Json, as_dict, as_text, present
 from ...policy import Policy
 from ..openai_parts import read_tools, tool_names, write_tools
@@ -27,4 +27,4 @@ def facts(body: Json) -> Facts:
         thinking = "disabled"
     elif not thinking and (reasoning or body.get("reasoning_effort")):
         thinking = "enabled"
-    return Facts(thinking=thinking, tools=tool_names(body))
+    return Facts(thinking=thinking, tool_names=tool_names(body))

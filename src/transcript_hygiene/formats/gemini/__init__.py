@@ -2,7 +2,7 @@
 
 from ...core.model import ASSISTANT
 from ..format import Format
-from . import read, settings, write
+from . import read, replies, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -22,7 +22,7 @@ FORMAT = Format(
     result_field="functionResponse.parts",
     as_messages=read.as_messages,
     read=read.Reader().read,
-    read_reply=read.read_reply,
+    replies=replies.REPLIES,
     write=write.Writer().write,
     carries=write.carries,
     with_system=write.with_system,

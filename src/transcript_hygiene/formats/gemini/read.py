@@ -1,4 +1,4 @@
-"""Reads generateContent requests and responses."""
+"""Reads generateContent requests."""
 
 from typing import Any, Final
 
@@ -7,7 +7,6 @@ from ...core.model import ASSISTANT, USER, Block, Call, Data, Media, Opaque, Rea
 from ...core.values import Json, as_data, as_dict, as_id, as_list, as_text, to_base64
 from ..attachments import kind_of, type_by_name
 from ..block_reader import BlockReader
-from ..format import Reply
 from ..reading import MALFORMED, text_of
 from .keys import lookup
 
@@ -120,13 +119,3 @@ def _read_media(raw: Json) -> Media | None:
     media.url = url
     media.data = None if inline is None else as_data(spec.get("data"))
     return media
-
-
-def read_reply(response: Json) -> Reply | None:
-    if "candidates" not in response:
-        return None
-    first = as_dict(next(iter(as_list(response["candidates"])), None))
-    content = {"role": "model", "parts": as_list(as_dict(first.get("content")).get("parts"))}
-    reason = as_text(lookup(first, "finishReason"))
-    stop = "length" if reason == "MAX_TOKENS" else "stop" if reason in ("", "STOP") else "error"
-    return Reply([content], as_text(lookup(response, "modelVersion")), stop, as_dict(lookup(response, "usageMetadata")))

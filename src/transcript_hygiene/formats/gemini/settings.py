@@ -2,8 +2,8 @@
 
 from typing import Any, Final
 
-from ...core.dialect import Facts
 from ...core.model import Text
+from ...core.settings import Facts
 from ...core.values import Json, as_dict, as_list, as_text, dicts, present, without
 from ...policy import Policy
 from ..settings import Settings

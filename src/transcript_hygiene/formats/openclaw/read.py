@@ -65,10 +65,10 @@ def is_unbilled(turn: Turn) -> bool:
     return usage.is_zero(as_dict(turn.raw).get("usage"))
 
 
-def read(history: History, start: int) -> None:
+def read(history: History, start: int, end: int) -> None:
     origin: Origin | None = None
     summary = 0 if start and _is_summary(history.messages[0]) else -1
-    for index in range(start, len(history.messages)):
+    for index in range(start, end):
         message = message_at(history, index)
         if message is None:
             continue

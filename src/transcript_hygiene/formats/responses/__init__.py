@@ -1,7 +1,7 @@
 """OpenAI's Responses API. The items of one reply are read as one turn."""
 
 from ..format import Format
-from . import read, rules, settings, write
+from . import read, replies, rules, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -21,7 +21,7 @@ FORMAT = Format(
     replayed=("namespace", "caller"),
     as_messages=read.as_messages,
     read=read.read,
-    read_reply=read.read_reply,
+    replies=replies.REPLIES,
     write=write.write,
     carries=write.carries,
     read_settings=settings.read_settings,

@@ -1,13 +1,12 @@
-"""Reads Responses requests and responses."""
+"""Reads Responses requests."""
 
 from typing import Any, Final
 
 from ...core.errors import InputError
 from ...core.history import History
 from ...core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Data, Opaque, Reasoning, Result, Text, Turn
-from ...core.values import Json, as_dict, as_id, as_list, as_text, dicts
+from ...core.values import Json, as_id, as_text, dicts
 from ..attachments import media_from_url
-from ..format import Reply
 from ..reading import MALFORMED, mend_role, message_at, read_content, text_of
 
 NAME: Final = "openai-responses"
@@ -38,10 +37,10 @@ def as_messages(given: Any) -> Any:
     return [{"role": USER, "content": given}] if isinstance(given, str) else [] if given is None else given
 
 
-def read(history: History, start: int) -> None:
+def read(history: History, start: int, end: int) -> None:
     turns = history.turns
     built_in: set[str] = set()  # ids of calls that are not plain function calls
-    for index in range(start, len(history.messages)):
+    for index in range(start, end):
         item = message_at(history, index)
         if item is None:
             continue
@@ -97,8 +96,8 @@ def _read_item(history: History, turn: Turn, kind: str, item: Json, built_in: se
         return read_reasoning_item(item)
     if not kind and "id" not in item:
         raise InputError("the item has neither a type nor a role", history.where(turn))
-    if kind in ("", "item_reference", "compaction") and history.facts.on_server == "":
-        history.facts = history.facts._replace(on_server=history.where(turn))
+    if kind in ("", "item_reference", "compaction") and not history.on_server:
+        history.on_server = history.where(turn)
     other = Opaque(NAME)
     other.item_id = as_id(item.get("id"))
     other.resumable = True
@@ -149,12 +148,3 @@ def read_reasoning_item(item: Json) -> Reasoning:
     reasoning.item_id = as_text(item.get("id"))
     reasoning.native = {NAME: item}
     return reasoning
-
-
-def read_reply(response: Json) -> Reply | None:
-    if not isinstance(response.get("output"), list) or "call_id" in response:
-        return None
-    stop = {"incomplete": "length", "failed": "error", "cancelled": "aborted"}.get(
-        as_text(response.get("status")), "stop"
-    )
-    return Reply(as_list(response["output"]), as_text(response.get("model")), stop, as_dict(response.get("usage")))

@@ -120,7 +120,7 @@ def _item(block: Reasoning) -> Json:
 @step(EVERYTHING, uses_past=True)
 def fix_items(history: History, policy: Policy) -> None:
     checked = policy.checks_items
-    stored = not checked or (history.facts.stored and policy.stores_items)
+    stored = not checked or (history.settings.stored and policy.stores_items)
     ids = history.past.memory("item ids")
     refused = frozenset(policy.refused_digests)
     for turn in history.turns:
@@ -207,7 +207,7 @@ def release_unbacked_items(history: History, policy: Policy) -> None:
 
 @step(TURN, after=[release_unbacked_items])
 def drop_unfollowed_reasoning(history: History, policy: Policy) -> None:
-    if not (history.has_reasoning and policy.checks_items and history.facts.stored and policy.stores_items):
+    if not (history.has_reasoning and policy.checks_items and history.settings.stored and policy.stores_items):
         return
     for turn in history.turns:
         followed = False

@@ -1,7 +1,7 @@
 """What a Responses body holds besides its history."""
 
-from ...core.dialect import Facts
 from ...core.model import Text
+from ...core.settings import Facts
 from ...core.values import Json, as_text, present
 from ...policy import Policy
 from ..openai_parts import read_tools, write_tools
