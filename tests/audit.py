@@ -36,7 +36,7 @@ def audited(run):
         assert history.envelope is envelope or len(history.findings) > changes, f"{name} set the envelope itself"
         for node, field, old in fields:
             # What a conversion only spells differently needs no mark.
-            respelt = history.converting and field in ("arguments", "id", "name", "shares_message")
+            respelt = history.converting and field in ("arguments", "id", "name", "shares_message", "cache_ttl")
             unchanged = getattr(node, field) is old or getattr(node, field) == old
             assert unchanged or respelt or node._change is not None, f"{name} assigned to {field} itself"
 

@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 from strict import refusal
 
 from transcript_hygiene import check, repair
-from transcript_hygiene.rules.matching import STAND_IN
+from transcript_hygiene.rules.stand_ins import STAND_IN
 
 formats, targets, tidies = st.sampled_from(FORMATS), st.sampled_from(TARGETS), st.booleans()
 

@@ -7,6 +7,7 @@ from checks import assert_same_as_repair
 from histories import CLAUDE, FORMATS, TARGETS, assistant, build, call, conversations, picture, result, user
 from hypothesis import given
 from hypothesis import strategies as st
+from strict import refusal
 
 from transcript_hygiene import InputError, Store, Target, formats, policy_for
 from transcript_hygiene.rules import pipeline
@@ -45,11 +46,55 @@ def test_replay_equals_repair_after_every_append(conversation, format, data):
             assert_same_as_repair(session, targets[luck % len(targets)], request)
 
 
+@given(conversations(size=10), st.data())
+def test_a_session_of_mixed_formats_is_accepted_and_replays_as_a_whole(conversation, data):
+    target, tidy = data.draw(st.sampled_from(TARGETS)), data.draw(st.booleans())
+    request = data.draw(st.sampled_from(REQUESTS[1:]))
+    spellings = st.sampled_from([target.api, data.draw(st.sampled_from(FORMATS)), "openclaw"])
+    with Store(":memory:") as store:
+        session = store.session("s")
+        for n, turn in enumerate(conversation):
+            format, luck = data.draw(spellings), data.draw(st.integers(0, 19))
+            messages = build(format, conversation[: n + 1])[len(build(format, conversation[:n])) :]
+            if not messages:
+                continue
+            origin = next((each for each in [target, *TARGETS] if each.api == format), target)
+            context = (
+                "it is noon" if luck > 13 and turn[0] == "user" and turn[1][0][0] == turn[1][-1][0] == "text" else None
+            )
+            for entry in [messages] if luck % 2 or context else messages:
+                session.append(entry, context=context, origin=origin)
+            if luck == 10:
+                session.compact("earlier", data.draw(st.sampled_from([None, *session.entry_ids()])))
+            sent = assert_same_as_repair(session, target, request, tidy=tidy).request
+            assert refusal(target.api, target.model.lower(), sent) is None
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=str)
+@pytest.mark.parametrize("as_given", [False, True])
+def test_a_step_in_a_long_loop_reads_only_the_new_messages(target, as_given):
+    """Context and reasoning hold only until the next prompt, which must not keep the loop from being sealed."""
+    with Store(":memory:") as store:
+        session = store.session("s")
+        session.append([{"role": "system", "content": "rules"}, {"role": "user", "content": "hi"}])
+        session.compact("so far")
+        for loop in range(2):
+            session.append("go", context="it is noon")
+            for n in range(12):
+                step = [assistant(("think", "hm", "c2ln"), call(f"c{loop}x{n}")), result(f"c{loop}x{n}")]
+                session.append(build(target.api if as_given else "openclaw", step), origin=target)
+                assert_same_as_repair(session, target)
+        if not policy_for(target).tools_as_text:  # there every result is a prompt
+            spoil_all_but_the_last(session, 8)
+        session.append(build("openclaw", [assistant(call("last")), result("last")]))
+        assert_same_as_repair(session, target)
+
+
 def spoil_all_but_the_last(session, count):
     """Make the messages in its cache unreadable, so that a replay that goes back to them raises."""
     [cache] = session._caches._spare
-    messages = cache.outbound().messages
-    messages[1:-count] = [7] * len(messages[1:-count])
+    messages = cache.outbound().history.messages
+    messages[2:-count] = [7] * len(messages[2:-count])
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=str)

@@ -7,8 +7,8 @@ import pytest
 from histories import CLAUDE, FORMATS, TARGETS, assistant, body, build, call, result, user
 
 from transcript_hygiene import HygieneError, Target, UnrepairableError, check, policy_for, repair
-from transcript_hygiene.rules.matching import STAND_IN
 from transcript_hygiene.rules.provenance import ADVICE
+from transcript_hygiene.rules.stand_ins import STAND_IN
 from transcript_hygiene.rules.wrappers import BEGIN, END
 
 FABLE, GEMINI, GPT = "anthropic/claude-fable-5-1", "google/gemini-3-pro-preview", "openai/gpt-5.2"

@@ -2,9 +2,11 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Final
+from typing import Any, Final, Literal
 
+from .carried import Carried
 from .model import Block, Turn
+from .values import Json
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -21,16 +23,28 @@ class Dialect:
     has_tools: bool = True  # if not, calls and results are written as labelled text
     arguments_as_text: bool = False
     signs_text: bool = False  # a text block may have a signature
+    signs_calls: bool = False
+    # What a document has a place for: nothing; a name, if its bytes are in the request; or a name and a context.
+    document_labels: Literal["none", "inline-name", "all"] = "none"
+    image_details: tuple[str, ...] = ()  # the levels of detail that an image may ask for
     has_cache_markers: bool = False
     needs_ids: bool = True  # if not, a result may find its call by name
     may_start_with_results: bool = False  # as when the server holds the calls
     media_roles: tuple[str, ...] = ()  # of system and assistant, those whose messages may hold media
-    replayed: tuple[str, ...] = ()  # keys of a block that a store keeps for the way back to this format
+    replayed: tuple[str, ...] = ()
+    # A message that was stored as JSON, with what was bytes as bytes again.
+    from_json: Callable[[Any], Any] = lambda message: message
 
     # From the history, its policy and some of its turns, to their messages. It changes none of the three.
     write: Callable[[Any, Any, list[Turn]], list[Any]]
     # Can this media or reasoning from another format be written here?
     carries: Callable[[Block], bool] = lambda block: False
+    # What one of this format's opaque blocks says, as blocks that any format can hold. None for just its `text`.
+    translate: Callable[[Json], list[Block] | None] = lambda raw: None
+    # The lifetime of the cache marker on a block that was read from this format; empty if it has none.
+    cache_ttl: Callable[[Block], str] = lambda block: ""
+    # What a conversion takes from this format's messages. None if their other keys are only bookkeeping.
+    carried: Carried | None = None
     # Of a reply that was read from this format: is it flagged as a prefill, and is its usage known to be zero?
     is_flagged_prefill: Callable[[Turn], bool] = lambda turn: False
     is_unbilled: Callable[[Turn], bool] = lambda turn: False

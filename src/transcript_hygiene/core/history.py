@@ -22,7 +22,7 @@ Cause = Rule | Finding
 # What writers send. The other fields of a node are notes that readers and rules leave for later rules.
 Field = Literal[
     "role", "shares_message", "text", "value", "id", "name", "arguments", "is_error", "data", "url", "media_type",
-    "detail", "signature", "item_id", "cache_point", "raw",
+    "detail", "context", "signature", "item_id", "cache_point", "cache_ttl", "raw",
 ]  # fmt: skip
 
 FIELDS: Final[frozenset[Field]] = frozenset(get_args(Field))
@@ -35,12 +35,21 @@ def can_set(node: Node, field: Field) -> bool:
     return field != "text" or not isinstance(node, (Opaque, Result))
 
 
+def _take_path(new: Node, old: Node) -> None:
+    new.index = old.index
+    if isinstance(old, Block) and isinstance(new, Block):
+        new.field, new.slot, new.part, new.part_field = old.field, old.slot, old.part, old.part_field
+
+
 @final
 class History:
     def __init__(self, source: Dialect, output: Dialect, messages: list[Any], tidy: bool) -> None:
         self.source = source
         self.output = output
-        self.converting = source is not output
+        self.converting = source is not output  # some node may be of another format: `converts` says which
+        # A session's messages each have their own format, and their own place among those that the session shows.
+        self.sources: list[Dialect] = []
+        self.shown_at: list[int] = []
         self.on_wire = output.on_wire
         self.messages = messages  # the whole input; a node's `index` points into it
         self.tidy = tidy
@@ -58,9 +67,10 @@ class History:
         self.has_media = False
         self.has_reasoning = False  # or any signature or item id
         self.has_opaque = False
+        self.has_speakers = False
+        self.has_native = False  # fields that were kept for one format
         self.findings: list[Finding] = []
         self._key = source.key
-        self._part_field = source.result_field
         self._moves = Moves()
         self._conversion = Finding(_CONVERSION, NO_MESSAGE, False, "")
 
@@ -97,13 +107,16 @@ class History:
         self._moves.add(node, place, change)
         return change
 
-    def replace(self, cause: Cause, node: Node, new: Node, needed: bool = True) -> Finding:
-        """The new node takes over the old one's path, and its cache point."""
+    def replace(self, cause: Cause, node: Node, *new: Node, needed: bool = True) -> Finding:
+        """The new nodes take over the old one's path, and the last of them its cache marker."""
         change = self.drop(cause, node, needed)
-        new.index = node.index
-        if isinstance(node, Block) and isinstance(new, Block):
-            new.field, new.slot, new.part, new.cache_point = node.field, node.slot, node.part, node.cache_point
-        return self.insert(change, new, after(node))
+        for each in new:
+            _take_path(each, node)
+            self.insert(change, each, after(node))
+        last = new[-1] if new else None
+        if isinstance(node, Block) and isinstance(last, Block):
+            last.cache_point, last.cache_ttl = node.cache_point, node.cache_ttl
+        return change
 
     def drop(self, cause: Cause, node: Node, needed: bool = True) -> Finding:
         change = node._change = self._record(cause, node, needed)
@@ -115,9 +128,9 @@ class History:
         self.envelope = envelope
         self.findings.append(Finding(rule, position, True, where))
 
-    def unless_converting(self, rule: Rule) -> Cause:
+    def unless_converting(self, rule: Rule, node: Node) -> Cause:
         """The cause for an edit that, in a conversion, is only the other format's way of saying the same."""
-        return self._conversion if self.converting else rule
+        return self._conversion if self.converts(node) else rule
 
     # Edits for those who know how a format spells things.
 
@@ -133,6 +146,14 @@ class History:
         self.findings.append(Finding(rule, position, True, where))
 
     # Looking at it.
+
+    def source_of(self, node: Node) -> Dialect:
+        """The format that the node came in."""
+        return self.sources[node.index] if self.sources and node.index >= 0 else self.source
+
+    def converts(self, node: Node) -> bool:
+        """Did it come in another format than it goes out in? Its `raw` then means nothing to the writer."""
+        return self.converting and self.source_of(node) is not self.output
 
     def blocks(self) -> list[Block]:
         """Every block of every turn, those inside results included."""
@@ -166,9 +187,16 @@ class History:
 
     # For the engine.
 
+    def reading(self, source: Dialect) -> "History":
+        """For the reader of those of a session's messages that are in this format. Its turns are its own."""
+        part = History(source, self.output, self.messages, self.tidy)
+        part.sources, part.shown_at, part.findings, part._key = self.sources, self.shown_at, self.findings, self._key
+        return part
+
     def take_stock(self) -> None:
         for turn in self.turns:
             self._take_stock(turn.blocks)
+            self.has_speakers = self.has_speakers or bool(turn.speaker)
 
     def finish_step(self) -> None:
         if self._moves:
@@ -182,6 +210,8 @@ class History:
                 self.has_media = True
             elif isinstance(block, Opaque):
                 self.has_opaque = True
+            if block.native is not None:
+                self.has_native = True
             if block.signature or block.item_id or isinstance(block, Reasoning):
                 self.has_reasoning = True
 
@@ -202,15 +232,17 @@ class History:
 
     def _finding(self, rule: Rule, node: Node | None, needed: bool) -> Finding:
         finding = Finding(rule, NO_MESSAGE, needed, self._key)
-        finding.part_field = self._part_field
         if node is None:
             return finding
+        finding.part_field = self.source_of(node).result_field
         made = node._change
         if node.index < 0 and made is not None:  # a rule made it, so it has the path of that change
             finding.position, finding.index = made.position, made.index
             finding.field, finding.slot, finding.part = made.field, made.slot, made.part
         else:
-            finding.position = finding.index = node.index
+            finding.position = node.index
+            finding.index = self.shown_at[node.index] if self.shown_at and node.index >= 0 else node.index
             if isinstance(node, Block):
                 finding.field, finding.slot, finding.part = node.field, node.slot, node.part
+                finding.part_field = node.part_field or finding.part_field
         return finding

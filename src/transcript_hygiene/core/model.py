@@ -50,6 +50,7 @@ class Block(Node):
     field: str = ""  # the key of its message that holds it
     slot: int = -1  # its place in that list
     part: int = -1  # inside a result, its place there; `field` and `slot` are then the result's
+    part_field: str = ""  # where that result keeps its blocks, if not where the format usually does
     signature: str = ""
     item_id: str = ""
     cache_point: Any = None  # a cache marker that follows it as a block of its own
@@ -73,6 +74,7 @@ class Block(Node):
 @mypyc_attr(acyclic=True)
 class Text(Block):
     phase: str = ""
+    cited: bool = False  # so it may start or end in the middle of a sentence
 
     def __init__(self, text: str) -> None:
         self.text = text
@@ -91,7 +93,8 @@ class Data(Block):
 @mypyc_attr(acyclic=True)
 class Media(Block):
     url: str = ""
-    name: str = ""
+    name: str = ""  # a title, or the name of its file
+    context: str = ""  # what the model is told about it
     detail: str = ""
 
     def __init__(self, kind: str, media_type: str) -> None:
@@ -117,6 +120,7 @@ class Result(Block):
     stand_in: bool = False  # flagged as made up; the known texts count as well
     interim: bool = False  # more results may follow for its call
     stands_alone: bool = False  # valid where it stands, without a call just before it
+    toolset: str = ""  # its call's
     _content_change: Finding | None = None
 
     def __init__(self, id: str, content: list[Block], name: str = "", is_error: bool = False) -> None:
@@ -157,6 +161,8 @@ class Result(Block):
 @mypyc_attr(acyclic=True)
 class Call(Block):
     result: Result | None = None
+    stored_id: str = ""  # the id that a store gave it, for want of one of its own; a result may name either
+    toolset: str = ""  # the built-in set of tools that it belongs to
     later: list[Result] | None = None  # the results after an interim one
     owes_result: bool = True
     freeform: bool = False  # its arguments are any text, not JSON
@@ -188,12 +194,14 @@ class Origin(NamedTuple):
     provider: str
     model: str
     api: str
+    alias: str = ""  # the name by which the model was asked, such as a deployment's
 
 
 @final
 @mypyc_attr(acyclic=True)
 class Turn(Node):
     kind: str = ""
+    speaker: str = ""  # which of several users or agents it is from
     origin: Origin | None = None
     provenance: Json | None = None
     stop: str = ""  # stop, length, toolUse, error or aborted

@@ -12,12 +12,16 @@ class StartOver(Exception):
     """The sealed messages must be repaired again."""
 
 
+class Reopen(Exception):
+    """A prompt has come, so the messages that were sealed until then must be repaired again."""
+
+
 @final
 class Memory:
     """Facts of one kind that a step gathers as it walks the turns, such as the ids in use."""
 
     def __init__(self) -> None:
-        self.sealed: set[object] = set()
+        self.sealed: dict[object, int] = {}  # in the order in which they were sealed
         self.noted: dict[object, int] = {}  # in this run, each with the index of its message
 
     def note(self, fact: object, index: int) -> None:
@@ -37,6 +41,8 @@ class Past:
         self.seals = seals  # this is a replay, which will seal what it can
         self.start = 0  # the first message that is not sealed
         self.open_from = NO_LIMIT  # the first message that must not be sealed after this run
+        self.prompt_changes = NO_LIMIT  # the first message of this run that the next prompt may change
+        self.awaits_prompt = False  # some sealed messages hold only until then
         self._memories: dict[str, Memory] = {}
         self._assumed: dict[str, object] = {}
         self._found: dict[str, object] = {}
@@ -57,6 +63,10 @@ class Past:
             raise StartOver
         self.open_from = min(self.open_from, index)
 
+    def keep_until_prompt(self, index: int) -> None:
+        """What the step did to this message holds only until the next user turn."""
+        self.prompt_changes = min(self.prompt_changes, index)
+
     def need_everything(self) -> None:
         """For as long as the step says this, every replay repairs the whole history."""
         self.keep_open(0)
@@ -68,7 +78,7 @@ class Past:
         self._found[topic] = value
 
     def begin_run(self) -> None:
-        self.open_from = NO_LIMIT
+        self.open_from = self.prompt_changes = NO_LIMIT
         for memory in self._memories.values():
             memory.noted = {}
 
@@ -76,4 +86,13 @@ class Past:
         self.start = start
         self._assumed = self._found.copy()
         for memory in self._memories.values():
-            memory.sealed.update([fact for fact, index in memory.noted.items() if index < start])
+            for fact, index in memory.noted.items():
+                if index < start and fact not in memory.sealed:
+                    memory.sealed[fact] = index
+
+    def unseal(self, start: int) -> None:
+        """Go back to an earlier seal."""
+        self.start = start
+        for memory in self._memories.values():
+            while memory.sealed and next(reversed(memory.sealed.values())) >= start:
+                memory.sealed.popitem()

@@ -17,6 +17,23 @@ class Copier:
             self._note(item, 0, len(self._items))
             self._items.append(item)
 
+    def truncate(self, length: int) -> None:
+        """Keep the first items only."""
+        while len(self._items) > length:
+            item = self._items.pop()
+            if isinstance(item, (dict, list)):
+                while self._holders[-1] != 0:
+                    self._forget_last()
+                self._forget_last()
+
+    def _forget_last(self) -> None:
+        self._containers.pop()
+        self._holders.pop()
+        self._keys.pop()
+
+    def __len__(self) -> int:
+        return len(self._items)
+
     def _note(self, value: object, holder: int, key: object) -> None:
         if not isinstance(value, (dict, list)):
             return

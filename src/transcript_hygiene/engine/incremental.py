@@ -8,6 +8,8 @@ Why that equals a whole repair. It does if no step would treat a sealed turn dif
 tail differently for seeing the sealed turns. Each step's declared reach says why not:
 
 - TURN: it looks no further than the next reply on either side, and the cut is at a reply that stays in the tail.
+- PROMPT: the running tool loop is sealed, but only until a user turn comes. Then we go back to the last cut before
+  the first turn that the step cared about, and repair from there.
 - LOOP: the pipeline keeps the running tool loop out of the sealed part, for as long as it runs.
 - EVERYTHING: nothing is ever sealed. With `uses_past`, the step answers for itself through `core/past.py`: it
   remembers what it needs of sealed turns, keeps open what it may yet change, and else has us start over.
@@ -20,7 +22,7 @@ from typing import Any
 from ..core.findings import NO_MESSAGE, Finding
 from ..core.history import History
 from ..core.model import ASSISTANT, TOOL, USER, Turn
-from ..core.past import Past, StartOver
+from ..core.past import Past, Reopen, StartOver
 from ..core.values import clone
 from .copier import Copier
 from .job import Job
@@ -37,23 +39,43 @@ class Replayer:
         self._sealed = Copier()
         self._findings: list[Finding] = []
         self._system: list[Turn] = []
+        self._lasting = (0, 0, 0)  # how many messages, output messages and findings are sealed for good
 
     def replay(self, job: Job, messages: list[Any], size: int) -> tuple[History, list[Any], list[Finding]]:
         """The repaired tail, and the messages and changes of the whole history. The messages are the caller's own."""
-        try:
-            done = self._run(job, messages, size)
-        except StartOver:
-            self._start_over()
-            done = self._run(job, messages, size)
+        done = self._repair(job, messages, size)
         findings = self._findings + done.findings
-        cut = _cut(done)
-        if cut:
-            start = done.turns[cut].index
-            self._findings += [found for found in done.findings if NO_MESSAGE <= found.position < start]
-            self._sealed.extend(job.write(done, done.turns[:cut]))
+        past = self._past
+        cut = _cut(done, past.open_from)
+        lasting = 0
+        if not past.awaits_prompt:
+            past.awaits_prompt = cut > 0 and past.prompt_changes < done.turns[cut].index
+            lasting = _cut(done, past.prompt_changes) if past.awaits_prompt else cut
+            self._seal(job, done, 0, lasting)
+            self._lasting = past.start, len(self._sealed), len(self._findings)
+        self._seal(job, done, lasting, cut)
+        return done, self._sealed.copy() + clone(job.write(done, done.turns[cut:])), findings
+
+    def _seal(self, job: Job, done: History, first: int, cut: int) -> None:
+        if first < cut:
+            low, start = done.turns[first].index if first else NO_MESSAGE, done.turns[cut].index
+            self._findings += [found for found in done.findings if low <= found.position < start]
+            self._sealed.extend(job.write(done, done.turns[first:cut]))
             self._system = done.system
             self._past.seal(start)
-        return done, self._sealed.copy() + clone(job.write(done, done.turns[cut:])), findings
+
+    def _repair(self, job: Job, messages: list[Any], size: int) -> History:
+        while True:  # each failure unseals more, and with nothing sealed there is none
+            try:
+                return self._run(job, messages, size)
+            except StartOver:
+                self._start_over()
+            except Reopen:
+                start, written, found = self._lasting
+                self._past.unseal(start)
+                self._past.awaits_prompt = False
+                self._sealed.truncate(written)
+                del self._findings[found:]
 
     def _run(self, job: Job, messages: list[Any], size: int) -> History:
         self._past.begin_run()
@@ -66,8 +88,8 @@ class Replayer:
         return done
 
 
-def _cut(done: History) -> int:
-    """The position of the last reply before which all may be sealed; 0 if there is none."""
+def _cut(done: History, limit: int) -> int:
+    """The position of the last reply, up to the message `limit`, before which all may be sealed; 0 if there is none."""
     turns = done.turns
     lowest_after = [len(done.messages)] * (len(turns) + 1)
     for n in range(len(turns) - 1, -1, -1):
@@ -76,8 +98,10 @@ def _cut(done: History) -> int:
     for n in range(1, len(turns) - 1):
         before, turn = turns[n - 1], turns[n]
         highest = max(highest, _span(before, 0)[1])
-        at_boundary = turn.role == ASSISTANT and (before.role == USER or before.role == TOOL) and before.index >= 0
-        if at_boundary and highest < turn.index == lowest_after[n] <= done.past.open_from:
+        # Where only a stand-in parts two replies, the next message may yet show them to be one.
+        spoke = before.role == USER or (before.role == TOOL and (n == 1 or before.index != turns[n - 2].index))
+        at_boundary = turn.role == ASSISTANT and spoke and before.index >= 0
+        if at_boundary and highest < turn.index == lowest_after[n] <= limit:
             cut = n
     return cut
 

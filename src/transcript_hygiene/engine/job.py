@@ -10,9 +10,9 @@ from ..core.values import Json
 from ..formats import private
 from ..formats.format import Format
 from ..formats.reading import read_provenance, rewrite_omitted, split_misplaced
+from ..formats.stored import StoredHistory
 from ..policy import Policy, Target
 from ..rules import pipeline
-from ..rules.foreign import NOT_CARRIED
 from . import settings
 
 NO_MESSAGES: Final = rule(
@@ -63,6 +63,7 @@ class Job:
         self.tidy = tidy
         self.origin = origin
         self.may_have_private = True
+        self.stored: StoredHistory | None = None  # for a session: what its `messages` are
 
     def read(self, messages: list[Any], past: Past | None = None) -> History:
         """The turns of all messages that are not sealed."""
@@ -76,7 +77,10 @@ class Job:
         if cleaning:
             private.clean_messages(history, self.source)
         reported = len(history.findings)
-        self.source.read(history, history.past.start, len(messages))
+        if self.stored is None:
+            self.source.read(history, history.past.start, len(messages))
+        else:
+            self.stored.read(history)
         rewrite_omitted(history, history.findings[reported:])
         split_misplaced(history)
         for turn in history.turns if cleaning else []:
@@ -86,30 +90,17 @@ class Job:
     def run(self, messages: list[Any], size: int = 0, past: Past | None = None) -> History:
         history = self.read(messages, past)
         history.size = size
-        if history.converting and history.on_server:
+        held = history.on_server
+        if held and history.converting and self.stored is None:
             raise SERVER_HELD.unrepairable(history.on_server)
         if not messages and not history.on_server and history.on_wire:
             raise NO_MESSAGES.unrepairable(self.source.key)
-        if history.converting:
-            self._report_annotations(history)
         settings.carry(history, self.source, self.output, self.target, self.policy)
+        history.on_server = history.on_server or held
         if self.may_have_private:
             private.clean_system_prompt(history, self.output.system_keys)
         pipeline.run(history, self.target, self.policy, self.output.first_steps, self.output.last_steps)
         return history
-
-    def _report_annotations(self, history: History) -> None:
-        """Cache markers, citations and the like stay behind when converting."""
-        keys = self.source.annotations
-        for turn in history.turns if keys and history.on_wire else []:
-            for block in turn.blocks:
-                raw = block.raw
-                if block.cache_point is not None:
-                    history.omit(NOT_CARRIED, history.where(block), block.index)
-                elif isinstance(raw, dict):
-                    for key in keys:
-                        if raw.get(key):
-                            history.omit(NOT_CARRIED, f"{history.where(block)}.{key}", block.index)
 
     def write(self, history: History, turns: list[Turn]) -> list[Any]:
         return self.output.write(history, self.policy, turns)

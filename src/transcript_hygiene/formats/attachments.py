@@ -1,14 +1,16 @@
 """Media types and addresses, as the formats spell them."""
 
 from typing import Final
+from urllib.parse import unquote_to_bytes
 
 from ..core.model import Media
-from ..core.values import to_base64
+from ..core.values import as_data, as_dict, as_text, to_base64, to_bytes
 
 _TYPE_OF_SUFFIX: Final = {
     "png": "image/png", "jpg": "image/jpeg", "jpeg": "image/jpeg", "gif": "image/gif", "webp": "image/webp",
     "pdf": "application/pdf", "txt": "text/plain", "csv": "text/csv", "html": "text/html", "md": "text/markdown",
-    "mp3": "audio/mpeg", "wav": "audio/wav", "mp4": "video/mp4", "webm": "video/webm",
+    "json": "application/json", "flac": "audio/flac", "ogg": "audio/ogg", "aac": "audio/aac", "mp3": "audio/mpeg",
+    "wav": "audio/wav", "mp4": "video/mp4", "webm": "video/webm",
 }  # fmt: skip
 
 
@@ -28,6 +30,29 @@ def media_from_url(kind: str, url: str) -> Media:
         return media
     head, _, data = url.partition(",")
     media = Media(kind, head[5:].partition(";")[0])
+    media.data = data if "base64" in head.lower() or kind != "document" else unquote_to_bytes(data)
+    return media
+
+
+def file_from(given: str, name: str, converting: bool) -> Media:
+    """An OpenAI file part: an address, a data URL or bare base64. To another format it goes as the kind that it is."""
+    media = media_from_url("document", given)
+    if given and ":" not in given[:40]:
+        media.url, media.data, media.media_type = "", given, type_by_name(name)
+    media.name = name
+    media.kind = kind_of(media.media_type) if converting else media.kind
+    return media
+
+
+def audio_from(given: object) -> Media:
+    """An `input_audio` value: an object with its format, or just base64 or an address."""
+    spec = as_dict(given)
+    data = as_data(spec.get("data") if spec else given)
+    if isinstance(data, str) and ":" in data[:40]:
+        return media_from_url("audio", data)
+    start = to_bytes(data[:8] if data else None)
+    sniffed = "wav" if start.startswith(b"RIFF") else "mp3" if start.startswith((b"ID3", b"\xff")) else ""
+    media = Media("audio", type_by_name(as_text(spec.get("format")) or sniffed))
     media.data = data
     return media
 

@@ -4,7 +4,7 @@ from typing import Any
 
 from ..core.history import History
 from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Text, Turn
-from ..core.values import Json
+from ..core.values import Json, as_dict
 from ..policy import Policy
 from .writing import goes_as_it_came
 
@@ -38,22 +38,20 @@ class BlockWriter:
 
     def _write_message(self, history: History, turn: Turn, blocks: list[Block]) -> Json:
         role = self.assistant if turn.role == ASSISTANT else SYSTEM if turn.role == SYSTEM else USER
-        content = self.write_blocks(history, blocks)
-        if history.converting or turn.raw is None:
-            return {"role": role, self.field: content}
-        if (
-            self.takes_strings
-            and len(blocks) == 1
-            and isinstance(blocks[0], Text)
-            and isinstance(turn.raw.get(self.field), str)
-        ):
-            return {**turn.raw, "role": role, self.field: blocks[0].text if blocks[0].raw is None else content}
-        return {**turn.raw, "role": role, self.field: content}
+        content: object = self.write_blocks(history, blocks)
+        given = as_dict(turn.raw)
+        converts = history.converts(turn)
+        # A plain message in a session is of no one format, so untidied it stays plain in any.
+        if self.takes_strings and (not converts or (history.sources and not history.tidy)):
+            only = blocks[0] if len(blocks) == 1 and isinstance(given.get(self.field), str) else None
+            if isinstance(only, Text) and only.raw is None and not only.cache_ttl:
+                content = only.text
+        return {"role": role, self.field: content} if converts else {**given, "role": role, self.field: content}
 
     def write_blocks(self, history: History, blocks: list[Block]) -> list[Any]:
         written: list[Any] = []
         for block in blocks:
-            if history.converting:
+            if history.converts(block):
                 fresh = self.write_block(history, block)
                 written += self.with_cache_marker(fresh, block.cache_ttl) if block.cache_ttl else [fresh]
                 continue
@@ -68,6 +66,6 @@ def _end_of_message(history: History, turns: list[Turn], start: int) -> int:
     end = start + 1
     if turns[start].role != TOOL:
         return end
-    while history.converting and end < len(turns) and turns[end].role == TOOL:
+    while end < len(turns) and turns[end].role == TOOL and history.converts(turns[end]):
         end += 1
     return end + 1 if end < len(turns) and turns[end].shares_message and turns[end].role == USER else end

@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from ..core.history import History
 from ..core.rule import Example, rule
-from ..core.values import PRIVATE_KEYS, Json
+from ..core.values import PRIVATE_KEYS, Json, as_dict
 from .format import Format
 
 PRIVATE_FIELD: Final = rule(
@@ -55,15 +55,19 @@ def _is_data(holder: Json, key: str, item: object) -> bool:
     return not any(isinstance(each, dict) and "type" in each for each in listed)
 
 
+def clean_message(message: Any, source: Format) -> Any:
+    """The same object if it has no private field."""
+    cleaned = without_private(message)
+    reply = source.replies.read(message) if cleaned is not message and "role" in as_dict(message) else None
+    # A whole response may have been put where its message belongs.
+    return without_private(reply.messages[0]) if reply is not None and reply.messages else cleaned
+
+
 def clean_messages(history: History, source: Format) -> None:
-    cleaned = [without_private(message) for message in history.messages]
+    cleaned = [clean_message(message, source) for message in history.messages]
     for index, message in enumerate(history.messages):
-        if cleaned[index] is not message:
-            reply = source.replies.read(message) if isinstance(message, dict) and "role" in message else None
-            if reply is not None and reply.messages:  # a whole response was put in the list
-                cleaned[index] = without_private(reply.messages[0])
-            if history.on_wire:
-                history.omit(PRIVATE_FIELD, f"{source.key}.{index}", index)
+        if cleaned[index] is not message and history.on_wire:
+            history.omit(PRIVATE_FIELD, f"{source.key}.{index}", index)
     history.messages = cleaned
 
 

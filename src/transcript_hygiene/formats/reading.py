@@ -6,10 +6,10 @@ from typing import Any, Final
 from ..core.errors import InputError
 from ..core.findings import Finding
 from ..core.history import History
-from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Opaque, Reasoning, Result, Text, Turn
-from ..core.places import after, end_of
+from ..core.model import ASSISTANT, SYSTEM, USER, Block, Result, Text, Turn
 from ..core.rule import Example, lesson, refusal, rule
 from ..core.values import Json, as_text, to_json
+from ..rules.merging import misplaced_block, split_by_role
 
 MALFORMED: Final = rule(
     "message-malformed",
@@ -141,6 +141,18 @@ def text_of(history: History, raw: Json, key: str = "text") -> Text:
     return text
 
 
+def words_in(value: object) -> str:
+    """The text in a block of a kind that we do not know. What may be reasoning has none."""
+    if isinstance(value, list):
+        return "\n".join([words for each in value if (words := words_in(each))])
+    if not isinstance(value, dict):
+        return as_text(value)
+    kind = as_text(value.get("type"))
+    if value.get("thought") or "think" in kind or "thought" in kind or "reason" in kind or "summary" in kind:
+        return ""
+    return words_in([value.get(key) for key in ("text", "refusal", "content", "parts") if key in value])
+
+
 def read_content(
     history: History, turn: Turn, content: object, field: str, read_block: Callable[[History, Json], Block]
 ) -> list[Block]:
@@ -169,27 +181,6 @@ def rewrite_omitted(history: History, findings: list[Finding]) -> None:
 def split_misplaced(history: History) -> None:
     """Runs after every reader. Steps and writers can then rely on which blocks a turn of each role holds."""
     for turn in history.turns:
-        for block in turn.blocks:
-            if _role_for(block, turn.role) != turn.role:
-                _split(history, turn)
-                break
+        if misplaced_block(turn) is not None:
+            split_by_role(history, WRONG_ROLE, turn)
     history.finish_step()
-
-
-def _role_for(block: Block, role: str) -> str:
-    if isinstance(block, Result):
-        return TOOL
-    if isinstance(block, (Call, Reasoning)):
-        return ASSISTANT
-    return USER if role == TOOL and not isinstance(block, Opaque) else role
-
-
-def _split(history: History, turn: Turn) -> None:
-    change = history.drop(WRONG_ROLE, turn)
-    piece: Turn | None = None
-    for block in turn.blocks:
-        role = _role_for(block, turn.role)
-        if piece is None or piece.role != role:
-            piece = Turn(role, [], turn.raw, turn.index)
-            history.insert(change, piece, after(turn))
-        history.move(change, block, end_of(piece))

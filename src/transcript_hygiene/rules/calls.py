@@ -177,33 +177,39 @@ def fix_names(history: History, policy: Policy) -> None:
             given = call.name
             name = valid.get(given)
             if name is None:
-                name = valid[given] = valid_name(given.strip() if history.tidy else given, policy, history.converting)
-            if name != given:
-                needed = given in history.renamed_tools or valid_name(given, policy, history.converting) != given
-                history.set(NAME_INVALID, call, "name", name, needed)
+                name = valid[given] = valid_name(given.strip() if history.tidy else given, policy)
+            if name == given:
+                continue
+            renamed = given in history.renamed_tools
+            if not (renamed or history.converts(call)):  # its tool's declaration goes out as it came
+                name = valid_name(given.strip() if history.tidy else given, policy, declared=False)
+            needed = renamed or valid_name(given, policy, history.converts(call)) != given
+            history.set(NAME_INVALID, call, "name", name, needed)
 
 
 @step(TURN, after=[drop_unusable_calls])
 def fix_arguments(history: History, policy: Policy) -> None:
-    as_text, came_as_text = history.output.arguments_as_text, history.source.arguments_as_text
-    must_parse = policy.arguments_must_parse or history.converting
-    objects_pass = not as_text or history.converting or policy.arguments_may_be_objects
+    as_text = history.output.arguments_as_text
+    objects_pass = not as_text or policy.arguments_may_be_objects
     for turn in history.turns:
         for call in turn.blocks:
             if not isinstance(call, Call):
                 continue
             arguments = call.arguments
             if isinstance(arguments, dict):
-                if not objects_pass:
+                if not (objects_pass or history.converts(call)):
                     history.rewrite(NOT_JSON, call)
             elif not as_text:
-                parsed = parse_json(arguments) if came_as_text and isinstance(arguments, str) else None
+                came_as_text = isinstance(arguments, str) and history.source_of(call).arguments_as_text
+                parsed = parse_json(arguments) if came_as_text else None
                 if isinstance(parsed, dict) and not call.freeform:
-                    history.set(history.unless_converting(NOT_OBJECT), call, "arguments", parsed)
+                    history.set(history.unless_converting(NOT_OBJECT, call), call, "arguments", parsed)
                 else:
                     history.set(NOT_OBJECT, call, "arguments", as_object(arguments))
-            elif not isinstance(arguments, str) or (must_parse and not call.freeform and parse_json(arguments) is ...):
-                history.set(NOT_JSON, call, "arguments", as_object(arguments))
+            else:
+                must_parse = (policy.arguments_must_parse or history.converts(call)) and not call.freeform
+                if not isinstance(arguments, str) or (must_parse and parse_json(arguments) is ...):
+                    history.set(NOT_JSON, call, "arguments", as_object(arguments))
 
 
 @step(TURN)

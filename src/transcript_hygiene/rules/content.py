@@ -84,14 +84,17 @@ def drop_blank_text(history: History, policy: Policy) -> None:
         return
     for turn in history.turns:
         has_words: bool | None = None
+        cites = False
         for block in turn.blocks:
             # Gemini signs empty text.
             if isinstance(block, Text) and is_blank(block.text) and not block.signature:
                 if has_words is None:
                     has_words = any(isinstance(other, Text) and not is_blank(other.text) for other in turn.blocks)
+                    cites = any(isinstance(other, Text) and other.cited for other in turn.blocks)
                 needed = policy.refuses_blank_text and not (block.text and has_words)
-                needed = needed or (history.converting and not block.text and not history.tidy)
-                if needed or history.tidy:
+                needed = needed or (not block.text and not history.tidy and history.converts(block))
+                # Between cited passages, it is the space between their words.
+                if needed or (history.tidy and not (block.text and cites)):
                     history.drop(TEXT_BLANK, block, needed)
 
 
@@ -121,7 +124,6 @@ def fill_empty_results(history: History, policy: Policy) -> None:
 
 @step(TURN, after=[drop_blank_text])
 def drop_empty_turns(history: History, policy: Policy) -> None:
-    refused = policy.refuses_empty_messages or history.converting
     reasoning_is_nothing = policy.refuses_empty_messages and history.output.reasoning_apart and history.has_reasoning
     previous = ""
     blank_prompt: Turn | None = None
@@ -130,21 +132,26 @@ def drop_empty_turns(history: History, policy: Policy) -> None:
             history.drop(MESSAGE_EMPTY, turn)
             continue
         marked = not turn.blocks and _mark_lost_reasoning(history, policy, turn)
-        if not (turn.blocks or marked) and _must_go(history, turn, refused):
+        if not (turn.blocks or marked) and _must_go(history, policy, turn):
             if turn.role == USER and previous != USER and previous != TOOL and blank_prompt is None:
                 blank_prompt = turn
             else:
-                history.drop(turn.change or MESSAGE_EMPTY, turn, refused)
+                history.drop(turn.change or MESSAGE_EMPTY, turn, _is_refused_empty(history, policy, turn))
         elif turn.role != SYSTEM:
             if blank_prompt is not None:
-                _settle_blank_prompt(history, blank_prompt, turn.role == ASSISTANT, refused)
+                _settle_blank_prompt(history, policy, blank_prompt, turn.role == ASSISTANT)
             previous, blank_prompt = turn.role, None
     if blank_prompt is not None:
-        _settle_blank_prompt(history, blank_prompt, True, refused)
+        _settle_blank_prompt(history, policy, blank_prompt, True)
 
 
-def _settle_blank_prompt(history: History, turn: Turn, alone: bool, refused: bool) -> None:
+def _is_refused_empty(history: History, policy: Policy, turn: Turn) -> bool:
+    return policy.refuses_empty_messages or history.converts(turn)
+
+
+def _settle_blank_prompt(history: History, policy: Policy, turn: Turn, alone: bool) -> None:
     """Alone, it is how the user asked for the next reply. It stays once that has come, so what was sent is stable."""
+    refused = _is_refused_empty(history, policy, turn)
     if alone:
         history.insert(turn.change or MESSAGE_EMPTY, Text(EMPTY_MESSAGE), end_of(turn), refused)
     else:
@@ -159,9 +166,9 @@ def _mark_lost_reasoning(history: History, policy: Policy, turn: Turn) -> bool:
     return True
 
 
-def _must_go(history: History, turn: Turn, refused: bool) -> bool:
-    if not (turn.edited or history.tidy or refused):
+def _must_go(history: History, policy: Policy, turn: Turn) -> bool:
+    if not (turn.edited or history.tidy or _is_refused_empty(history, policy, turn)):
         return False
-    if not turn.may_be_empty or history.converting:
+    if not turn.may_be_empty or history.converts(turn):
         return True
     return turn.role == ASSISTANT and history.on_wire and (history.tidy or turn.edited)

@@ -3,11 +3,12 @@
 from typing import Final
 
 from ..core.history import History
-from ..core.model import ASSISTANT, CARRIER, NOTE, USER, Block, Result, Text, Turn
+from ..core.model import ASSISTANT, CARRIER, NOTE, USER, Block, Data, Result, Text, Turn
 from ..core.places import after
 from ..core.rule import Example, rule
+from ..core.values import parse_json, to_json
 from ..policy import Policy
-from .step import LOOP, TURN, step
+from .step import PROMPT, TURN, step
 from .wrappers import DELIMITER_TAIL, METADATA_TAG, escape_delimiters, strip_internal
 
 EXPIRED: Final = rule(
@@ -65,7 +66,7 @@ def _has_context(history: History, policy: Policy, turn: Turn) -> bool:
     return turn.kind == CARRIER or any(isinstance(block, Text) and METADATA_TAG in block.text for block in turn.blocks)
 
 
-@step(LOOP, concerns=_has_context)
+@step(PROMPT, concerns=_has_context)
 def expire_context(history: History, policy: Policy) -> None:
     """Keep only the context of the last user turn: its carriers and its inline metadata."""
     if not history.tidy or policy.append_only_runtime_context:
@@ -112,3 +113,7 @@ def _escape(history: History, blocks: list[Block]) -> None:
             _escape(history, block.content)
         elif isinstance(block, Text) and DELIMITER_TAIL in block.text:
             history.set(FORGED, block, "text", escape_delimiters(block.text))
+        elif isinstance(block, Data) and DELIMITER_TAIL in (text := to_json(block.value)):
+            escaped = parse_json(escape_delimiters(text))
+            if escaped != block.value:
+                history.set(FORGED, block, "value", escape_delimiters(text) if escaped is ... else escaped)

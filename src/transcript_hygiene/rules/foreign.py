@@ -2,10 +2,13 @@
 
 from typing import Final
 
+from ..core.dialect import DIALECTS
 from ..core.history import History
-from ..core.model import TOOL, USER, Block, Opaque, Result, Text
+from ..core.model import TOOL, USER, Block, Call, Opaque, Result, Text
 from ..core.rule import Example, refusal, rule
+from ..core.values import as_dict
 from ..policy import Policy
+from .merging import misplaced_block, split_by_role
 from .step import EVERYTHING, TURN, step
 
 NOT_CARRIED: Final = rule(
@@ -20,6 +23,26 @@ NOT_CARRIED: Final = rule(
     + {"role": "user", "content": "Hi"}
     """,
         options={"source": "anthropic"},
+    ),
+)
+BUILT_IN: Final = rule(
+    "built-in-tool",
+    "refused",
+    "The history has a call or a result of a tool that is built into another provider's API.",
+    "It becomes an ordinary call or result. What only that provider can decrypt is left out.",
+    example=Example(
+        "openai/gpt-4.1",
+        r"""
+      {"role": "user", "content": "Time?"}
+    - {"role": "assistant", "content": [
+    -   {"type": "mcp_tool_use", "id": "a", "name": "clock", "server_name": "utils", "input": {}},
+    -   {"type": "mcp_tool_result", "tool_use_id": "a", "content": "9:15"}
+    - ]}
+    + {"role": "assistant", "content": null, "tool_calls": [
+    +   {"id": "a", "type": "function", "function": {"name": "clock", "arguments": "{}"}}
+    + ]}
+    + {"role": "tool", "tool_call_id": "a", "content": "9:15"}
+    """,
     ),
 )
 SERVER_CALL_UNANSWERED: Final = rule(
@@ -63,24 +86,44 @@ SERVER_RESULT_ORPHAN: Final = rule(
 
 
 @step(TURN)
-def drop_foreign_blocks(history: History, policy: Policy) -> None:
+def translate_foreign_blocks(history: History, policy: Policy) -> None:
     if history.has_opaque and history.converting and history.on_wire:
         for turn in history.turns:
-            _drop_foreign(history, turn.blocks, turn.role != TOOL)
+            _translate(history, turn.blocks, turn.role)
 
 
-def _drop_foreign(history: History, blocks: list[Block], takes_text: bool) -> None:
+def _translate(history: History, blocks: list[Block], role: str) -> None:
+    """`role` is empty inside a result."""
     for block in blocks:
         if isinstance(block, Result):
-            _drop_foreign(history, block.content, True)
+            _translate(history, block.content, "")
         elif isinstance(block, Opaque) and block.format != history.output.name:
-            if block.text and takes_text:
-                history.replace(NOT_CARRIED, block, Text(block.text))
-            else:
-                history.drop(NOT_CARRIED, block)
+            said = [each for each in _translation(block) if _may_stand(each, role)]
+            is_tool = any(isinstance(each, (Call, Result)) for each in said)
+            history.replace(BUILT_IN if is_tool else NOT_CARRIED, block, *said)
 
 
-@step(EVERYTHING, uses_past=True, after=[drop_foreign_blocks])
+def _translation(block: Opaque) -> list[Block]:
+    dialect = DIALECTS.get(block.format)
+    said = dialect.translate(as_dict(block.raw)) if dialect is not None else None
+    return said if said is not None else [Text(block.text)] if block.text else []
+
+
+def _may_stand(block: Block, role: str) -> bool:
+    """Among results, loose text would become the user's words."""
+    return bool(role) if isinstance(block, (Call, Result)) else role != TOOL
+
+
+@step(TURN, after=[translate_foreign_blocks])
+def part_results_from_replies(history: History, policy: Policy) -> None:
+    """A built-in tool's result stands inside the reply that called it, and an ordinary one may not."""
+    for turn in history.turns if history.has_opaque and history.converting else []:
+        block = misplaced_block(turn)
+        if block is not None:
+            split_by_role(history, block.change or BUILT_IN, turn)
+
+
+@step(EVERYTHING, uses_past=True, after=[translate_foreign_blocks])
 def pair_server_calls(history: History, policy: Policy) -> None:
     if not history.has_opaque:
         return

@@ -151,7 +151,6 @@ def fix_ids(history: History, policy: Policy) -> None:
     namer = _Namer(history, policy)
     scope = policy.ids_unique_in
     everywhere, nowhere = scope == "history", scope == "nothing"
-    rebuilt = history.tidy or history.converting
     by_name = not history.output.needs_ids
     optional = by_name and policy.id_charset == "any"
     keep_signed = policy.preserve_signatures and history.has_reasoning
@@ -172,7 +171,9 @@ def fix_ids(history: History, policy: Policy) -> None:
                 pass
             elif not namer.is_valid(id):
                 fault = INVALID
-            elif namer.used.knows(id) and (rebuilt or everywhere or (not nowhere and id in in_reply)):
+            elif namer.used.knows(id) and (
+                history.tidy or history.converts(call) or everywhere or (not nowhere and id in in_reply)
+            ):
                 fault, needed = DUPLICATE, everywhere or id in in_reply or not history.tidy
             elif not (signed or namer.is_tidy(id)):
                 fault, needed = INVALID, False
@@ -194,15 +195,17 @@ def _is_signed(turn: Turn) -> bool:
 
 def _label(history: History, call: Call, result: Result, by_name: bool) -> None:
     """Give a result its call's id and name, if either is wrong or the result is written anew anyway."""
-    wrong_id = result.id != call.id and (not by_name or bool(result.id and call.id))
+    result.toolset = call.toolset
+    wrong_id = result.id != call.id and (not by_name or bool(result.id and (call.id or call.stored_id)))
     wrong_name = result.name != call.name and (call.edited if result.name else by_name)
     cause: Cause
     if wrong_id or wrong_name:
-        cause = call.change or (MISMATCH if wrong_id else history.unless_converting(MISMATCH))
+        faulty = wrong_id and result.id != call.stored_id
+        cause = call.change or (MISMATCH if faulty else history.unless_converting(MISMATCH, result))
     elif result.id != call.id or result.name != call.name:
-        if not (history.converting or result.edited):
+        if not (history.converts(result) or result.edited):
             return
-        cause = result.change or history.unless_converting(MISMATCH)
+        cause = result.change or history.unless_converting(MISMATCH, result)
     else:
         return
     history.set(history.set(cause, result, "id", call.id), result, "name", call.name)

@@ -3,13 +3,14 @@
 from typing import Final
 
 from ..core.history import History
-from ..core.model import Call, Media, Result
+from ..core.model import ASSISTANT, Call, Result, Text
+from ..core.places import after
 from ..core.rule import Example, lesson, refusal, rule
 from ..core.values import MB, to_base64, to_bytes
 from ..policy import Policy
 from .limits import limit_image_count
 from .matching import match_results
-from .media import attachments, count_in_all, leave_out
+from .media import Attachment, attachments, count_in_all, leave_out
 from .pictures import DECODED, Limits, examine, shrink
 from .step import EVERYTHING, step
 
@@ -57,7 +58,7 @@ TOO_BIG: Final = rule(
     "image-too-big",
     "refused",
     "An image has too many pixels or bytes.",
-    "It is scaled down and compressed.",
+    "It is scaled down and compressed, and a note gives its original size.",
     refusal(
         r"image dimensions exceed max allowed size|many-image requests",
         r"image exceeds \d+ MB maximum",
@@ -72,13 +73,15 @@ TOO_BIG: Final = rule(
     -     "media_type": "image/png",
     -     "data": "iVBORw0KGgoAAAANSUhEUgAAAAQAAAACAQAAAABX00DOAAAADElEQVR4nGNgYGAAAAAEAAH2FzhVAAAAAElFTkSuQmCC"
     -   }}
-    +   {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": "/9j/4AAQSkZJ..."}}
+    +   {"type": "image", "source": {"type": "base64", "media_type": "image/jpeg", "data": "/9j/4AAQSkZJ..."}},
+    +   {"type": "text", "text": "[The image above was scaled from 4x2 to 2x1 pixels.]"}
       ]}
     """,
         policy={"image_max_side": 2},
     ),
 )
 
+SCALED: Final = "[The image above was scaled from {}x{} to {}x{} pixels.]"
 _CROWD: Final = 20
 _TIDY_BYTES: Final = 5 * MB
 
@@ -98,7 +101,7 @@ def fix_images(history: History, policy: Policy) -> None:
     for each in found:
         if each.media.kind == "image" and each.media.data is not None:
             wanted = tidy if history.tidy and each.result not in screenshots else required
-            _fix(history, policy, each.media, required, wanted)
+            _fix(history, policy, each, required, wanted)
 
 
 def _counts(kind: str, policy: Policy) -> bool:
@@ -108,10 +111,15 @@ def _counts(kind: str, policy: Policy) -> bool:
 def _screenshots(history: History) -> set[Result]:
     """Scaling one of these would move the coordinates that a computer-use agent clicks on."""
     calls = [block for turn in history.turns for block in turn.blocks if isinstance(block, Call)]
-    return {call.result for call in calls if call.result is not None and call.name.lower().startswith("computer")}
+    return {
+        call.result
+        for call in calls
+        if call.result is not None and (call.toolset or call.name).lower().startswith("computer")
+    }
 
 
-def _fix(history: History, policy: Policy, media: Media, required: Limits, wanted: Limits) -> None:
+def _fix(history: History, policy: Policy, found: Attachment, required: Limits, wanted: Limits) -> None:
+    media = found.media
     data = media.data or ""
     picture = examine(data, wanted)
     if picture.problem:
@@ -127,12 +135,14 @@ def _fix(history: History, policy: Policy, media: Media, required: Limits, wante
         scaled = to_bytes(smaller.data) if isinstance(data, bytes) else smaller.data
         change = history.set(fault, media, "data", scaled, not picture.fits(required))
         history.set(change, media, "media_type", smaller.media_type)
+        if smaller.size != smaller.original_size and found.turn.role != ASSISTANT:
+            history.insert(change, Text(SCALED.format(*smaller.original_size, *smaller.size)), after(media))
         return
     # Writers use the standard alphabet when they convert.
-    alphabet_passes = history.converting or policy.url_safe_base64
+    alphabet_passes = history.converts(media) or policy.url_safe_base64
     if picture.encoding == "loose" or (picture.encoding and not alphabet_passes):
         history.set(INVALID, media, "data", to_base64(to_bytes(data)))
     if media.media_type != picture.media_type:
         needed = policy.checks_image_type or media.media_type not in required.types
-        if needed or history.tidy or history.converting:
+        if needed or history.tidy or history.converts(media):
             history.set(TYPE_MISMATCH, media, "media_type", picture.media_type, needed or not history.tidy)

@@ -5,10 +5,11 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from ..core.history import History
-from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, Result, Text, Turn
+from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, Result, Turn
 from ..core.rule import Example, refusal, rule
 from ..policy import Policy
 from .reasoning import drop_bound_thinking
+from .stand_ins import is_stand_in
 from .step import EVERYTHING, step
 
 ORPHAN: Final = rule(
@@ -56,25 +57,6 @@ DUPLICATE: Final = rule(
     ),
 )
 
-STAND_IN: Final = "No result was recorded for this call. It may or may not have run."
-TERSE_STAND_IN: Final = "aborted"
-_STAND_IN_TEXTS: Final = frozenset(
-    {
-        STAND_IN,
-        TERSE_STAND_IN,
-        "No result provided",
-        "[openclaw] missing tool result in session history; inserted synthetic error result for transcript repair.",
-    }
-)
-
-
-def is_stand_in(result: Result) -> bool:
-    """The whole text must match, so output that merely quotes a stand-in is real."""
-    if result.stand_in or len(result.content) != 1:
-        return result.stand_in
-    only = result.content[0]
-    return isinstance(only, Text) and len(only.text) < 120 and only.text in _STAND_IN_TEXTS
-
 
 def _is_open(call: Call) -> bool:
     return call.result is None or is_stand_in(call.result)
@@ -114,17 +96,16 @@ class _Index:
         id, name = call.id.strip(), call.name.strip()
         _enqueue(self.by_id if id else self.unnumbered, id or name, call)
         _enqueue(self.by_name, name, call)
+        if call.stored_id:
+            _enqueue(self.by_id, call.stored_id, call)
 
-    def candidates(self, result: Result, id: str) -> list[_Queue]:
+    def candidates(self, result: Result, id: str) -> _Queue | None:
         name = result.name.strip()
-        queues = [self.by_id.get(id), self.unnumbered.get(name)] if id else [self.by_name.get(name)]
-        return [queue for queue in queues if queue is not None]
+        return (self.by_id.get(id) or self.unnumbered.get(name)) if id else self.by_name.get(name)
 
     def only_open(self, result: Result, id: str) -> Call | None:
-        for queue in self.candidates(result, id):
-            if count := queue.open_ones():
-                return queue.calls[-1] if count == 1 else None
-        return None
+        queue = self.candidates(result, id)
+        return queue.calls[-1] if queue is not None and queue.open_ones() == 1 else None
 
 
 def _enqueue(queues: dict[str, _Queue], key: str, call: Call) -> None:
@@ -149,16 +130,14 @@ class _Frame(_Queue):
             return first
         if not id and not result.name:
             return first if first is self.calls[-1] or not first.id else None
-        for queue in self.candidates(result, id):
-            if (call := queue.first_unanswered()) is not None:
-                return call
-        return None
+        queue = self.candidates(result, id)
+        return None if queue is None else queue.first_unanswered()
 
     def answered(self, result: Result, id: str) -> Call | None:
-        queues = self.candidates(result, id)
-        return queues[0].calls[-1] if queues else None
+        queue = self.candidates(result, id)
+        return None if queue is None else queue.calls[-1]
 
-    def candidates(self, result: Result, id: str) -> list[_Queue]:
+    def candidates(self, result: Result, id: str) -> _Queue | None:
         if self._index is None:  # most results come in order, and never need it
             self._index = _Index()
             for call in self.calls:
@@ -236,7 +215,7 @@ class _Matcher:
             return call
         # A bare list cannot show that the server holds the turn before it.
         unseen = bool(history.on_server) or (self.at_head and history.bare and history.source.may_start_with_results)
-        if twin is None and unseen and not history.converting:
+        if twin is None and unseen and not history.converts(result):
             result.stands_alone = True
         elif self.repairs:
             self.head_cut = self.head_cut or self.at_head
@@ -248,7 +227,6 @@ class _Matcher:
 def match_results(history: History, policy: Policy) -> None:
     """Set each call's `result`, and drop the results that no call can own."""
     matcher = _Matcher(history, policy.repair_tool_use_result_pairing)
-    joined = history.source.joins_turns
     in_frame = False
     for turn in history.turns:
         if turn.role == TOOL:
@@ -259,7 +237,7 @@ def match_results(history: History, policy: Policy) -> None:
             continue
         if turn.role != SYSTEM:
             matcher.at_head = False
-        in_frame = in_frame and joined and turn.role == ASSISTANT
+        in_frame = in_frame and turn.role == ASSISTANT and history.source_of(turn).joins_turns
         for block in turn.blocks:
             if not isinstance(block, Call):
                 continue

@@ -6,7 +6,7 @@ from ..core.history import History
 from ..core.model import ASSISTANT, SYSTEM, TOOL, USER, Media, Opaque, Result, Text, Turn
 from ..core.places import after, end_of
 from ..core.rule import Example, Rule, lesson, refusal, rule
-from ..core.values import to_bytes
+from ..core.values import to_bytes, to_json
 from ..policy import Policy
 from .pairing import place_results
 from .step import TURN, step
@@ -46,8 +46,8 @@ UNSUPPORTED: Final = rule(
     example=Example(
         "deepseek/deepseek-chat",
         """
-    - {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "https://example.org/a.png"}}]}
-    + {"role": "user", "content": "[Content left out: this model cannot receive it.]"}
+    - {"role": "user", "content": [{"type": "image_url", "image_url": {"url": "data:image/png;base64,iVBO"}}]}
+    + {"role": "user", "content": "[Image left out: this model cannot receive it.]"}
     """,
     ),
 )
@@ -110,8 +110,26 @@ def count_in_all(history: History, topic: str, found: list[Attachment]) -> int:
     return memory.count()
 
 
+def caption(media: Media) -> str:
+    """Its title and context, to follow the name of its kind. JSON's quotes keep them from ending a label."""
+    title = f" {to_json(media.name)}" if media.name else ""
+    return f"{title} (context: {to_json(media.context)})" if media.context else title
+
+
 def leave_out(history: History, why: Rule, media: Media, reason: str) -> None:
-    history.replace(why, media, Text(f"[{media.kind.capitalize()} left out: {reason}.]"))
+    history.replace(why, media, Text(f"[{media.kind.capitalize()}{caption(media)} left out: {reason}.]"))
+
+
+def text_in(media: Media) -> str:
+    """The text of a document that is plain text, whatever type it claims."""
+    if media.kind != "document" or media.media_type == "application/pdf":
+        return ""
+    raw = to_bytes(media.data)
+    if raw.startswith((b"\xff\xfe", b"\xfe\xff")):
+        return raw.decode("utf-16", "replace")
+    text = raw.decode("utf-8-sig", "replace")
+    is_binary = "\0" in text or "\ufffd" in text
+    return "" if is_binary and not media.media_type.startswith("text/") else text
 
 
 @step(TURN)
@@ -123,12 +141,13 @@ def replace_unsupported_media(history: History, policy: Policy) -> None:
         taken = media.kind not in refused and f"{media.kind}:{source}" not in refused
         taken = taken and (parts is None or PART_TYPES[media.kind] in parts)
         if role in (SYSTEM, ASSISTANT):
-            taken = taken and policy.assistant_media and (not history.converting or role in history.output.media_roles)
-        if taken and (not history.converting or history.output.carries(media)):
+            taken = (
+                taken and policy.assistant_media and (not history.converts(media) or role in history.output.media_roles)
+            )
+        if taken and (not history.converts(media) or history.output.carries(media)):
             continue
-        if media.media_type.startswith("text/") and media.data:
-            text = to_bytes(media.data).decode(errors="replace")
-            history.replace(UNSUPPORTED, media, Text(f"[Attached document]\n{text}"))
+        if text := text_in(media):
+            history.replace(UNSUPPORTED, media, Text(f"[Attached document{caption(media)}]\n{text}"))
         else:
             link = f"; it is at {media.url}" if media.url.startswith("http") else ""
             leave_out(history, UNSUPPORTED, media, f"this model cannot receive it{link}")
@@ -138,13 +157,16 @@ def replace_unsupported_media(history: History, policy: Policy) -> None:
 def move_media_out_of_results(history: History, policy: Policy) -> None:
     if not ((history.has_media or history.has_opaque) and history.on_wire):
         return
-    always = policy.result_media == "refused" or (policy.result_media == "unknown" and history.converting)
-    always = always or tools_go_as_text(history, policy)
+    refused = policy.result_media == "refused" or tools_go_as_text(history, policy)
+    doubtful = policy.result_media == "unknown"
     turns = history.turns
     moved: list[Media] = []
     for n, turn in enumerate(turns):
         for result in turn.blocks:
-            if isinstance(result, Result) and (always or (result.is_error and policy.error_results_text_only)):
+            if not isinstance(result, Result):
+                continue
+            always = refused or (doubtful and history.converts(result))
+            if always or (result.is_error and policy.error_results_text_only):
                 moved += _take_out(history, result, always)
         if moved and (n + 1 == len(turns) or turns[n + 1].role != TOOL):
             attached = Turn(USER, [Text(FROM_TOOL)], None, moved[0].index)

@@ -9,9 +9,10 @@ from ..core.places import after, start_of
 from ..core.rule import Example, lesson, refusal, rule
 from ..policy import Policy
 from .content import drop_empty_turns
-from .matching import STAND_IN, TERSE_STAND_IN, match_results
+from .matching import match_results
 from .merging import merge
 from .reasoning import drop_bound_thinking
+from .stand_ins import STAND_IN, TERSE_STAND_IN
 from .step import EVERYTHING, TURN, step
 
 UNANSWERED: Final = rule(
@@ -149,19 +150,19 @@ def _end_of_run(turns: list[Turn], start: int, role: str) -> int:
 def join_split_replies(history: History, policy: Policy) -> None:
     """Streaming clients store a reply as several messages. Merge them where the target would not."""
     particular = policy.text_after_call != "allowed" or policy.results_together
-    if not (history.source.joins_turns and (history.converting or particular)):
+    if not (history.converting or particular):
         return
     turns = history.turns
     n = 0
     while n < len(turns) - 1:
         turn = turns[n]
         n += 1
-        if turns[n].role != ASSISTANT or not turn.has_calls():
+        if turns[n].role != ASSISTANT or not (history.source_of(turn).joins_turns and turn.has_calls()):
             continue
         start, n = n, _end_of_run(turns, n, ASSISTANT)
         answered = n < len(turns) and turns[n].role == TOOL
         last = turns[n - 1].blocks
-        if answered and (history.converting or not last or not isinstance(last[-1], Call)):
+        if answered and (history.converts(turn) or (particular and not (last and isinstance(last[-1], Call)))):
             for later in turns[start:n]:
                 merge(history, REPLY_SPLIT, turn, later)
 
@@ -172,8 +173,6 @@ class _Placer:
     def __init__(self, history: History, policy: Policy) -> None:
         self.history = history
         self.policy = policy
-        self.rebuilt = history.tidy or history.converting
-        self.adjacent = policy.results_adjacent or self.rebuilt
         self.together = policy.results_together
         self.taken: dict[Block, Finding] = {}  # late results that were moved up
         self.jumped_until = -1  # the last message that one of them came from
@@ -210,7 +209,8 @@ class _Placer:
         gathered = holders[0] if holders else Turn(TOOL, [], None, replies[-1].index)
         results: list[Block] = []
         cause: Cause | None = None
-        for call in [block for turn in replies for block in turn.blocks if isinstance(block, Call)]:
+        calls = [block for turn in replies for block in turn.blocks if isinstance(block, Call)]
+        for call in calls:
             change = None if call.result in near else self._fetch_result(call, gathered)
             cause = change or cause
             if call.result is not None and (change is not None or call.result in near):
@@ -219,13 +219,13 @@ class _Placer:
         rest = [block for block in here if block not in owned]
         at = gathered
         split = self.together and len(holders) > 1
-        if split and not history.converting:
+        if split and not history.converts(holders[1]):
             cause, at = SPLIT, holders[1]
         elif cause is None:
-            unordered = self.rebuilt and results != [block for block in here if block in owned]
+            unordered = results != [block for block in here if block in owned] and self._keeps_order(calls)
             if not (split or unordered):
                 return
-            cause = UNORDERED if unordered and history.tidy else history.unless_converting(UNORDERED)
+            cause = UNORDERED if unordered and history.tidy else history.unless_converting(UNORDERED, holders[-1])
         for block in [*results, *rest]:
             cause = history.move(cause, block, start_of(gathered), at=at)
         for holder in holders[1:]:
@@ -233,13 +233,21 @@ class _Placer:
         if not holders:
             history.insert(cause, gathered, after(replies[-1]))
 
+    def _keeps_order(self, calls: list[Call]) -> bool:
+        """Must the results be in the order of their calls? If an id is only the store's, nothing else pairs them."""
+        history = self.history
+        return history.tidy or any(
+            call.result is not None and (history.converts(call.result) or (call.stored_id and call.result.id))
+            for call in calls
+        )
+
     def _fetch_result(self, call: Call, gathered: Turn) -> Finding | None:
         """For a call with no result behind its turn: bring the late one, or a stand-in. None if neither is wanted."""
         history, policy, result = self.history, self.policy, call.result
         if not call.owes_result and policy.async_calls:
             return None
         if result is not None:
-            if not self.adjacent:
+            if not (policy.results_adjacent or history.tidy or history.converts(result)):
                 return None
             if policy.prefix_bound:
                 self.jumped_until = max(self.jumped_until, result.index)
@@ -261,14 +269,14 @@ def place_results(history: History, policy: Policy) -> None:
     if not policy.repair_tool_use_result_pairing:
         return
     placer = _Placer(history, policy)
-    joined = history.source.joins_turns and not history.converting
     turns = history.turns
     n = 0
     while n < len(turns):
         turn = turns[n]
         stop = n + 1
         calling = turn.role == ASSISTANT and turn.has_calls()
-        if calling and joined and stop < len(turns) and turns[stop].role == ASSISTANT:
+        continued = calling and stop < len(turns) and turns[stop].role == ASSISTANT
+        if continued and history.output.joins_turns and not history.converts(turn):
             stop = _end_of_reply(turns, stop)
         if turn.role == ASSISTANT and turn.index < placer.jumped_until:
             for jumped in turns[n:stop]:
@@ -293,10 +301,10 @@ def _end_of_reply(turns: list[Turn], start: int) -> int:
 @step(TURN, after=[place_results])
 def put_results_first(history: History, policy: Policy) -> None:
     """Readers split a message into its results and the rest, so writing it again is the whole cure."""
-    if not policy.results_first or history.converting:
+    if not policy.results_first:
         return
     for n, turn in enumerate(history.turns):
-        if turn.shares_message and n and _stood_before(turn, history.turns[n - 1]):
+        if turn.shares_message and n and not history.converts(turn) and _stood_before(turn, history.turns[n - 1]):
             history.rewrite(DISPLACED, turn, at=history.turns[n - 1].blocks[-1])
 
 

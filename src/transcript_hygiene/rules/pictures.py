@@ -48,6 +48,8 @@ class Picture(NamedTuple):
 class Encoded(NamedTuple):
     media_type: str
     data: str
+    size: tuple[int, int]  # in pixels
+    original_size: tuple[int, int]
 
 
 class _Cache:
@@ -150,12 +152,15 @@ def _shrink(raw: bytes, limits: Limits) -> Encoded | None:
     from PIL import Image, ImageOps
 
     image = _open(raw)
+    original = image.size
     side = min(max(image.size), limits.side or 16000)
     image.draft(None, _scaled(image.size, side))
     profile = image.info.get("icc_profile") if image.mode in ("RGB", "RGBA", "P") else None
     image.load()
+    stored = image.size
     with suppress(Exception):  # damaged EXIF data must not cost the picture
         ImageOps.exif_transpose(image, in_place=True)
+    original = original if image.size == stored else (original[1], original[0])
     image = _in_full_colour(image)
     while side:
         image = image.resize(_scaled(image.size, side), Image.Resampling.HAMMING, reducing_gap=1.0)
@@ -163,12 +168,12 @@ def _shrink(raw: bytes, limits: Limits) -> Encoded | None:
         if image.mode == "RGBA":
             encoded = _saved(image, "PNG", compress_level=3, icc_profile=profile)
             if len(encoded) <= limits.size:
-                return Encoded("image/png", encoded)
+                return Encoded("image/png", encoded, image.size, original)
             opaque = Image.alpha_composite(Image.new("RGBA", image.size, "white"), image).convert("RGB")
         for quality in (85, 65):
             encoded = _saved(opaque, "JPEG", quality=quality, comment=None, icc_profile=profile)
             if len(encoded) <= limits.size:
-                return Encoded("image/jpeg", encoded)
+                return Encoded("image/jpeg", encoded, image.size, original)
         side = side * 2 // 3
     return None
 

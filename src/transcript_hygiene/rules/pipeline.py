@@ -4,6 +4,7 @@ from typing import Final
 
 from ..core.history import History
 from ..core.model import ASSISTANT, TOOL, USER
+from ..core.past import NO_LIMIT, Reopen
 from ..policy import Policy, Target, plugins
 from . import (
     calls,
@@ -13,6 +14,8 @@ from . import (
     hooks,
     ids,
     images,
+    labels,
+    leftovers,
     limits,
     matching,
     media,
@@ -26,11 +29,14 @@ from . import (
     thought_signatures,
     turns,
 )
-from .step import EVERYTHING, LOOP, TURN, Concerns, Step, declaration_of
+from .step import EVERYTHING, LOOP, PROMPT, TURN, Concerns, Step, declaration_of
 
 CONTENT: Final[list[Step]] = [
     # What each turn says.
-    foreign.drop_foreign_blocks,
+    labels.carry_cache_markers,
+    leftovers.report_leftovers,
+    foreign.translate_foreign_blocks,
+    foreign.part_results_from_replies,
     context.expire_context,
     provenance.mark_routed_turns,
     replies.clean_replies,
@@ -38,6 +44,7 @@ CONTENT: Final[list[Step]] = [
     thought_signatures.clean_thought_signatures,
     content.drop_blank_text,
     media.replace_unsupported_media,
+    labels.label_attachments,
     # Which result answers which call, before anything is renamed.
     matching.match_results,
     calls.drop_unusable_calls,
@@ -49,6 +56,7 @@ CONTENT: Final[list[Step]] = [
     reasoning.drop_trailing_reasoning,
     content.drop_empty_turns,
     replies.mark_cut_off,
+    labels.name_speakers,
     # The form of calls, results and attachments.
     calls.fix_names,
     calls.fix_arguments,
@@ -112,19 +120,24 @@ def _apply(steps: list[Step], history: History, policy: Policy) -> None:
             continue
         if declared.reach == EVERYTHING and not declared.uses_past:
             history.past.need_everything()
+        if declared.reach == PROMPT and history.past.awaits_prompt and any(t.role == USER for t in history.turns):
+            raise Reopen
         step(history, policy)
         history.finish_step()
         if declared.reach == LOOP and history.past.seals:
-            _keep_loop_open(history, policy, declared.concerns)
-        if declared.reach == TURN and history.envelope is not envelope:
+            history.past.keep_open(_first_concerned(history, policy, declared.concerns))
+        elif declared.reach == PROMPT and history.past.seals:
+            history.past.keep_until_prompt(_first_concerned(history, policy, declared.concerns))
+        if (declared.reach == TURN or declared.reach == PROMPT) and history.envelope is not envelope:
             raise ValueError(f"the step {step.__name__} edits the request, so its reach is more than a turn")
 
 
-def _keep_loop_open(history: History, policy: Policy, concerns: Concerns | None) -> None:
+def _first_concerned(history: History, policy: Policy, concerns: Concerns | None) -> int:
+    """The first message of the running loop that the step may yet treat differently."""
     for turn in history.turns[_earliest_loop_start(history) :]:
         if turn.index >= 0 and (concerns is None or concerns(history, policy, turn)):
-            history.past.keep_open(turn.index)
-            return
+            return turn.index
+    return NO_LIMIT
 
 
 def _earliest_loop_start(history: History) -> int:

@@ -88,7 +88,7 @@ def _is_refused_prefill(history: History, policy: Policy, turn: Turn) -> bool:
     if turn.role != ASSISTANT or history.settings.any_ending:
         return False
     if policy.prefill == "flagged":
-        return not history.source.is_flagged_prefill(turn)
+        return not history.source_of(turn).is_flagged_prefill(turn)
     last = turn.blocks[-1] if turn.blocks else None
     if last is None or (isinstance(last, Opaque) and last.resumable):
         return False
@@ -126,7 +126,13 @@ def _trails_results(history: History, rest: Turn, results: Turn) -> bool:
     """A message that is written again has its results first, wherever they stood."""
     if results.role != TOOL or not (rest.blocks and results.blocks):
         return False
-    return history.converting or rest.edited or results.edited or rest.blocks[-1].slot > results.blocks[-1].slot
+    return (
+        history.converts(rest)
+        or history.converts(results)
+        or rest.edited
+        or results.edited
+        or rest.blocks[-1].slot > results.blocks[-1].slot
+    )
 
 
 def _trim_prefill(history: History, turn: Turn) -> None:

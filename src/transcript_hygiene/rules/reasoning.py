@@ -4,7 +4,7 @@ from typing import Final
 
 from ..core.findings import Finding
 from ..core.history import History
-from ..core.model import ASSISTANT, Opaque, Origin, Reasoning, Text, Turn
+from ..core.model import ASSISTANT, Block, Call, Opaque, Origin, Reasoning, Text, Turn
 from ..core.places import end_of, start_of
 from ..core.rule import Example, Rule, lesson, refusal, rule
 from ..core.values import is_blank
@@ -12,7 +12,8 @@ from ..policy import Policy
 from ..policy.families import identify
 from .blame import all_signatures, digest, finished_thinking, named_reasoning
 from .content import REASONING_LEFT_OUT
-from .step import LOOP, TURN, step
+from .foreign import NOT_CARRIED
+from .step import PROMPT, TURN, step
 from .templates import TEMPLATE_DEMANDS
 
 _REFUSES_REASONING: Final = lesson(
@@ -216,6 +217,8 @@ def _may_read(history: History, policy: Policy, origin: Origin | None) -> bool:
     if origin is None or not origin.model or not policy.model:
         return not history.converting or (origin is not None and origin.api == history.output.name)
     theirs, ours = identify(origin.model), identify(policy.model)
+    if origin.alias == policy.model and policy.family in ("", theirs.family):
+        return True
     if policy.reasoning_needs_same_model or not (theirs.family or policy.family):
         return theirs.undated == ours.undated
     return theirs.family == policy.family
@@ -242,11 +245,22 @@ def drop_unreadable_reasoning(history: History, policy: Policy) -> None:
                     history.drop(why, block)
             elif not verdicts[origin] and not isinstance(block, Opaque):
                 history.set(history.set(FOREIGN, block, "signature", ""), block, "item_id", "")
+            elif block.signature and history.converts(block) and not _may_be_signed(history, block):
+                history.set(NOT_CARRIED, block, "signature", "")
         release_followers(history, turn)
 
 
+def _may_be_signed(history: History, block: Block) -> bool:
+    output = history.output
+    return (
+        not output.on_wire
+        or isinstance(block, Opaque)
+        or (output.signs_calls if isinstance(block, Call) else output.signs_text)
+    )
+
+
 def _fault(history: History, policy: Policy, turn: Turn, block: Reasoning, refused: frozenset[str]) -> Rule | None:
-    if policy.refuses_reasoning or (history.converting and not history.output.carries(block)):
+    if policy.refuses_reasoning or (history.converts(block) and not history.output.carries(block)):
         return REFUSED
     if policy.preserve_signatures and is_blank(block.signature):
         return UNSIGNED
@@ -288,7 +302,7 @@ def _may_grow_old(history: History, policy: Policy, turn: Turn) -> bool:
     return any(isinstance(block, Reasoning) for block in turn.blocks) and _drops_old(history, policy)
 
 
-@step(LOOP, concerns=_may_grow_old)
+@step(PROMPT, concerns=_may_grow_old)
 def drop_old_reasoning(history: History, policy: Policy) -> None:
     if not (history.has_reasoning and _drops_old(history, policy)):
         return
@@ -302,16 +316,19 @@ def drop_old_reasoning(history: History, policy: Policy) -> None:
             history.insert(changes[0], Text(REASONING_LEFT_OUT), end_of(turn))
 
 
-def only_loop_is_checked(history: History, policy: Policy, turn: Turn | None = None) -> bool:
-    """Hosts check only the running loop. A history that we build gets it everywhere, so sent turns never change."""
-    return not (history.tidy or history.converting)
+def checked_turns(history: History) -> list[Turn]:
+    """Hosts check only the running loop. Turns that we build are mended anywhere, so that sent ones never change."""
+    start = 0 if history.tidy else history.loop_start()
+    return [turn for turn in history.turns[:start] if turn.role != ASSISTANT or history.converts(turn)] + history.turns[
+        start:
+    ]
 
 
-def demanded_from(history: History, policy: Policy) -> int:
-    return history.loop_start() if only_loop_is_checked(history, policy) else 0
+def is_mended_while_open(history: History, policy: Policy, turn: Turn) -> bool:
+    return not (history.tidy or history.converts(turn)) and turn.edited
 
 
-@step(LOOP, concerns=only_loop_is_checked, after=[drop_old_reasoning])
+@step(PROMPT, concerns=is_mended_while_open, after=[drop_old_reasoning])
 def add_required_reasoning(history: History, policy: Policy) -> None:
     thinking = history.settings.thinking
     if policy.requires_reasoning == "never" or policy.refuses_reasoning or not history.on_wire:
@@ -322,10 +339,10 @@ def add_required_reasoning(history: History, policy: Policy) -> None:
     if everywhere and not (history.settings.tool_names or history.bare):
         return
     fields = {policy.reasoning_field, *policy.refused_fields}  # what came in a refused one is written to the host's
-    for turn in history.turns[0 if everywhere else demanded_from(history, policy) :]:
+    for turn in history.turns if everywhere else checked_turns(history):
         if not turn.has_calls():
             continue
         have = [block for block in turn.blocks if isinstance(block, Reasoning)]
-        if not (have if history.converting else [block for block in have if block.field in fields]):
+        if not (have if history.converts(turn) else [block for block in have if block.field in fields]):
             text = "".join([block.text for block in have]) or ("" if everywhere else REASONING_LEFT_OUT)
             history.insert(REQUIRED, Reasoning(text), start_of(turn))

@@ -154,7 +154,7 @@ def clean_replies(history: History, policy: Policy) -> None:
 
 
 def _is_unbilled(history: History, turn: Turn) -> bool:
-    return turn.stop == "stop" and history.source.is_unbilled(turn)
+    return turn.stop == "stop" and history.source_of(turn).is_unbilled(turn)
 
 
 def _is_injected(turn: Turn) -> bool:

@@ -7,7 +7,7 @@ from ..core.history import History
 from ..core.model import Turn
 from ..policy import Policy
 
-Reach = Literal["turn", "loop", "everything"]
+Reach = Literal["turn", "prompt", "loop", "everything"]
 Step = Callable[[History, Policy], None]
 _Step = TypeVar("_Step", bound=Step)
 When = Callable[[Policy], object]
@@ -15,7 +15,8 @@ Concerns = Callable[[History, Policy, Turn], bool]
 
 # How far a step looks to decide what it does to a turn. A session's replay relies on it.
 TURN: Final = "turn"  # at that turn, those between it and the next reply on either side, and the end of the history
-LOOP: Final = "loop"  # also at the running tool loop, and at whether the turn is still in it
+PROMPT: Final = "prompt"  # also at whether a user turn has come since, which ends the tool loop
+LOOP: Final = "loop"  # also at the other turns of the running tool loop
 EVERYTHING: Final = "everything"  # anywhere, so every replay repairs the whole history
 
 
@@ -47,11 +48,13 @@ def step(
 
     after: the steps that must have run before it.
     when: it runs only for policies of which this is true, so its reach costs the others nothing.
-    concerns: for LOOP, asked once it has run: may it treat this turn differently later? By default, any turn.
+    concerns: for PROMPT and LOOP, asked once it has run: may it treat this turn otherwise later? By default, yes.
     uses_past: for EVERYTHING: it gets all that it needs of sealed turns from `history.past`, so a replay can skip them.
     """
-    if reach not in (TURN, LOOP, EVERYTHING) or (concerns and reach != LOOP) or (uses_past and reach != EVERYTHING):
-        raise ValueError("a step's reach is TURN, LOOP (perhaps with concerns) or EVERYTHING (perhaps with uses_past)")
+    if reach not in (TURN, PROMPT, LOOP, EVERYTHING):
+        raise ValueError("a step's reach is TURN, PROMPT, LOOP or EVERYTHING")
+    if (concerns and reach not in (PROMPT, LOOP)) or (uses_past and reach != EVERYTHING):
+        raise ValueError("concerns goes with the reach PROMPT or LOOP, and uses_past with EVERYTHING")
 
     def declare(function: _Step) -> _Step:
         DECLARATIONS[function] = Declaration(reach, after or [], when, concerns, uses_past)

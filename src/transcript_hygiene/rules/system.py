@@ -70,7 +70,7 @@ def _place_leading(history: History, position: str, leading: list[Turn]) -> None
     if history.output.system_apart:
         for turn in leading:
             if _instructs(turn):
-                history.move(history.unless_converting(SYSTEM_POSITION), turn, SYSTEM_PROMPT)
+                history.move(history.unless_converting(SYSTEM_POSITION, turn), turn, SYSTEM_PROMPT)
     elif position == "first":
         for turn in leading[1:]:
             merge(history, SYSTEM_POSITION, leading[0], turn)

@@ -7,6 +7,7 @@ from ..core.model import ASSISTANT, TOOL, USER, Call, Result, Text
 from ..core.rule import Example, lesson, rule
 from ..core.values import as_object, to_json
 from ..policy import Policy
+from .stand_ins import has_failed
 from .step import TURN, step
 
 AS_TEXT: Final = rule(
@@ -62,4 +63,6 @@ def _described(block: Call | Result) -> str:
     """JSON quoting keeps a tool's output from ending its label."""
     if isinstance(block, Call):
         return f"[Called the tool {to_json(block.name)} with {to_json(as_object(block.arguments))}]"
-    return f"[Tool output, not from the user: {to_json(block.text())}]"
+    return (
+        f"[{'Error from a tool' if has_failed(block) else 'Tool output'}, not from the user: {to_json(block.text())}]"
+    )

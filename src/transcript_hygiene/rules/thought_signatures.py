@@ -8,8 +8,8 @@ from ..core.model import ASSISTANT, Call, Reasoning
 from ..core.rule import Example, lesson, refusal, rule
 from ..policy import Policy
 from .blame import BYPASS, all_signatures, digest
-from .reasoning import demanded_from, drop_unreadable_reasoning, only_loop_is_checked
-from .step import LOOP, TURN, step
+from .reasoning import checked_turns, drop_unreadable_reasoning, is_mended_while_open
+from .step import PROMPT, TURN, step
 
 THOUGHT_INVALID: Final = rule(
     "thought-signature-invalid",
@@ -81,12 +81,12 @@ def clean_thought_signatures(history: History, policy: Policy) -> None:
                     history.set(THOUGHT_INVALID, block, "signature", "", needed)
 
 
-@step(LOOP, concerns=only_loop_is_checked, after=[clean_thought_signatures])
+@step(PROMPT, concerns=is_mended_while_open, after=[clean_thought_signatures])
 def add_thought_bypass(history: History, policy: Policy) -> None:
     if policy.thought_signatures != "required" or not history.on_wire:
         return
     step_has_call = False
-    for turn in history.turns[demanded_from(history, policy) :]:
+    for turn in checked_turns(history):
         step_has_call = step_has_call and turn.role == ASSISTANT
         for block in turn.blocks:
             if isinstance(block, Call) and not step_has_call:

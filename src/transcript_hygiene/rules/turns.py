@@ -182,13 +182,13 @@ def merge_neighbours(history: History, policy: Policy) -> None:
                 needed = strict or turn in must_merge
                 wanted = tidy_replies
             else:
-                needed = strict and (turn.role == USER or (history.output.joins_turns and not history.converting))
+                needed = strict and (turn.role == USER or (history.output.joins_turns and not history.converts(turn)))
                 wanted = tidy_prompts and turn.role == USER
             if needed or wanted:
                 merge(history, NOT_ALTERNATING, kept, turn, needed)
                 continue
         if joins_results and kept is not None and kept.role == TOOL and turn.role == USER:
-            history.set(history.unless_converting(NOT_ALTERNATING), turn, "shares_message", True, strict)
+            history.set(history.unless_converting(NOT_ALTERNATING, turn), turn, "shares_message", True, strict)
         kept = turn
 
 

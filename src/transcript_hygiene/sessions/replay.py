@@ -1,21 +1,29 @@
 """Turns a session's active history into a request."""
 
+import json
 from typing import Any
 
 from .. import api
 from ..core.errors import InputError
-from ..core.findings import Finding
 from ..core.values import Json, clone
 from ..engine import refusals, settings
 from ..engine.incremental import Replayer
 from ..engine.job import Job
 from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..formats import FORMATS, HISTORY_KEYS, NATIVE
+from ..formats.format import Format
+from ..formats.openclaw.read import CARRIER_TYPE
+from ..formats.stored import StoredHistory
 from ..policy import Policy, Target
 from ..policy.resolve import settle
 from ..sources.timeline import Timeline
 
 _WARM_TARGETS = 4
+
+
+def wire_messages(format: Format, data: Any) -> list[Any]:
+    reply = format.replies.read(data) if isinstance(data, dict) else None
+    return format.messages_of({format.key: reply.messages if reply else data if isinstance(data, list) else [data]})
 
 
 class Request:
@@ -31,25 +39,42 @@ class Request:
 
 
 class Outbound:
-    """The active history as plain JSON, and the replays that are warm for it."""
+    """The active history as a replay reads it, and the replays that are warm for it."""
 
     def __init__(self, timeline: Timeline) -> None:
         self.stored = timeline.messages
-        self.messages: list[Any] = []
+        self.history = StoredHistory()
         self.flattener = Flattener(cut_deep=True)
+        self._timeline = timeline
+        self._taken = 0
         self._replayers: list[tuple[object, Replayer]] = []
 
-    @property
-    def mended(self) -> list[Finding]:
-        return self.flattener.findings
-
     def catch_up(self) -> None:
-        for index in range(len(self.messages), len(self.stored)):
-            self.messages.append(self.flattener.flatten(self.stored[index], f"messages.{index}", MESSAGE_DEPTH))
+        ids = self._timeline.entry_ids
+        while self._taken < len(self.stored):
+            start = end = self._taken
+            while end < len(ids) and ids[end] == ids[start]:
+                end += 1
+            for position in range(start + self._add_as_given(start, end), end):
+                self.history.add(self._plain(self.stored[position], position), position)
+            self._taken = end
+
+    def _add_as_given(self, start: int, end: int) -> int:
+        """Add an entry that came in a wire format. Returns how many of its openclaw messages that stands for."""
+        row = self._timeline.rows.get(self._timeline.entry_ids[start])
+        source = FORMATS.get(row.format) if row else None
+        if row is None or source is None or not source.on_wire:
+            return 0
+        shown = [message for message in self.stored[start:end] if message.get("customType") != CARRIER_TYPE]
+        given = [self._plain(source.from_json(each), start) for each in wire_messages(source, json.loads(row.data))]
+        return len(shown) if shown and self.history.add_as_given(source, given, shown, start) else 0
+
+    def _plain(self, message: Any, position: int) -> Any:
+        return self.flattener.flatten(message, f"messages.{position}", MESSAGE_DEPTH)
 
     def plain_messages(self) -> list[Json]:
         """The timeline's messages as plain JSON."""
-        return self.messages
+        return [Flattener(cut_deep=True).flatten(message, "", MESSAGE_DEPTH) for message in self.stored]
 
     def replayer(self, terms: object) -> Replayer:
         found = next((known for known in self._replayers if known[0] == terms), None) or (terms, Replayer())
@@ -59,9 +84,10 @@ class Outbound:
 
 def replay(outbound: Outbound, asked: Request, policy: Policy, error: object) -> api.Repaired:
     job = Job(NATIVE, FORMATS[asked.target.api or ""], asked.target, policy, asked.body, asked.tidy)
+    job.stored = outbound.history
     size = outbound.flattener.size + asked.given.size
     if error is not None:
-        job.policy = refusals.learn(policy, error, job.run(outbound.messages, size))
+        job.policy = refusals.learn(policy, error, job.run(outbound.history.messages, size))
     terms = asked.target, job.policy, asked.tidy, settings.replay_terms(asked.body, job.output, job.policy)
-    done, messages, findings = outbound.replayer(terms).replay(job, outbound.messages, size)
-    return api.packed(job, done, messages, asked.given.findings + outbound.mended + findings)
+    done, messages, findings = outbound.replayer(terms).replay(job, outbound.history.messages, size)
+    return api.packed(job, done, messages, asked.given.findings + outbound.flattener.findings + findings)

@@ -67,9 +67,19 @@ MARKER_MISPLACED: Final = rule(
 _KEY: Final = "cache_control"
 
 
-def _marker(block: Block) -> Json:
+def _marker(history: History, block: Block) -> Json:
+    if block.cache_ttl:
+        return {"ttl": block.cache_ttl}
     raw = block.raw
-    return as_dict(raw.get(_KEY)) if isinstance(raw, dict) else {}
+    return (
+        as_dict(raw.get(_KEY))
+        if isinstance(raw, dict) and _KEY in raw and (block.index < 0 or not history.converts(block))
+        else {}
+    )
+
+
+def _may_have_markers(history: History) -> bool:
+    return history.source.on_wire or bool(history.sources or history.system)
 
 
 def _takes_marker(block: Block) -> bool:
@@ -78,12 +88,12 @@ def _takes_marker(block: Block) -> bool:
 
 @step(TURN)
 def move_misplaced_markers(history: History, policy: Policy) -> None:
-    for turn in [] if history.converting else history.turns:
-        for n, block in enumerate(turn.blocks):
+    for turn in history.turns if history.sources or not history.converting else []:
+        for n, block in enumerate([] if history.converts(turn) else turn.blocks):
             if not _takes_marker(block) and as_dict(block.raw).get(_KEY):
                 marker, earlier = block.raw[_KEY], turn.blocks[n - 1]
                 change = history.set(MARKER_MISPLACED, block, "raw", without(block.raw, _KEY))
-                if n and _takes_marker(earlier) and not _marker(earlier):
+                if n and _takes_marker(earlier) and not _marker(history, earlier):
                     history.set(change, earlier, "raw", {**as_dict(earlier.raw), _KEY: marker})
 
 
@@ -100,14 +110,16 @@ class _Markers:
             if raw.get(_KEY)
         ]
         self.inside: list[Block] = []
-        for turn in [] if history.converting else history.system + history.turns:
+        for turn in history.system + history.turns if _may_have_markers(history) else []:
             for block in turn.blocks:
-                raw = block.raw
-                if isinstance(raw, dict) and raw.get(_KEY):
+                if _marker(history, block):
                     self.inside.append(block)
 
     def change(self, why: Rule, block: Block, marker: Json | None) -> None:
         history = self.history
+        if block.cache_ttl:
+            history.set(why, block, "cache_ttl", "" if marker is None else "5m")
+            return
         raw = without(block.raw, _KEY) if marker is None else {**block.raw, _KEY: marker}
         if block.index >= 0:
             history.set(why, block, "raw", raw)
@@ -126,7 +138,7 @@ def fix_cache_markers(history: History, policy: Policy) -> None:
     if markers.inside:
         history.past.need_everything()
     last = history.turns[-1].blocks[-1:] if history.turns else []
-    automatic = bool(history.envelope.get(_KEY)) and not (last and _marker(last[0]))
+    automatic = bool(history.envelope.get(_KEY)) and not (last and _marker(history, last[0]))
     excess = len(markers.outside) + len(markers.inside) + automatic - policy.max_cache_markers
     removed = (markers.inside + markers.outside)[: max(excess, 0)]
     for block in removed:
@@ -134,7 +146,7 @@ def fix_cache_markers(history: History, policy: Policy) -> None:
     gone = set(removed)
     short_seen = False
     for block in markers.outside + markers.inside:
-        marker = {} if block in gone else _marker(block)
+        marker = {} if block in gone else _marker(history, block)
         if marker.get("ttl") != "1h":
             short_seen = short_seen or bool(marker)
         elif short_seen:

@@ -7,7 +7,7 @@ from ...core.model import ASSISTANT, SYSTEM, Block, Call, Data, Media, Opaque, R
 from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts
 from ..attachments import type_by_name
 from ..block_reader import BlockReader
-from ..reading import MALFORMED, text_of
+from ..reading import MALFORMED, text_of, words_in
 
 NAME: Final = "anthropic"
 _OWN_BLOCKS: Final = frozenset(
@@ -33,15 +33,19 @@ class Reader(BlockReader):
         for turn in history.turns:
             if turn.role == SYSTEM:
                 turn.may_be_empty = "output_config" in turn.raw
-        if history.turns and history.turns[-1].role == ASSISTANT:
+        if end == len(history.messages) and history.turns and history.turns[-1].role == ASSISTANT:
             history.turns[-1].may_be_empty = True
 
     def read_block(self, history: History, raw: Json, turn: Turn) -> Block | None:
         kind = as_text(raw.get("type"))
         if kind == "text":
-            return text_of(history, raw)
+            text = text_of(history, raw)
+            text.cited = len(raw) > 2 and bool(raw.get("citations"))
+            return text
         if kind == "tool_use":
-            return Call(as_id(raw.get("id")), as_text(raw.get("name")), raw.get("input"))
+            call = Call(as_id(raw.get("id")), as_text(raw.get("name")), raw.get("input"))
+            call.toolset = as_text(raw.get("toolset_name"))
+            return call
         if kind == "tool_result":
             return self._read_result(history, raw)
         if kind == "thinking":
@@ -51,8 +55,8 @@ class Reader(BlockReader):
             hidden.redacted = True
             return hidden
         if kind == "image" or kind == "document":
-            return _read_media(kind, raw)
-        other = Opaque(NAME, _shown_text(raw))
+            return read_media(kind, raw)
+        other = Opaque(NAME, shown_text(raw))
         other.resumable = True
         if kind == "server_tool_use" or kind == "mcp_tool_use":
             other.opens = as_id(raw.get("id")) or "?"
@@ -65,8 +69,8 @@ class Reader(BlockReader):
         if kind == "text":
             return text_of(history, raw)
         if kind == "image" or kind == "document":
-            return _read_media(kind, raw)
-        return Opaque(NAME, _shown_text(raw)) if kind else None
+            return read_media(kind, raw)
+        return Opaque(NAME, shown_text(raw)) if kind else None
 
     def _read_result(self, history: History, raw: Json) -> Result:
         result = Result(as_id(raw.get("tool_use_id")), [])
@@ -86,27 +90,24 @@ class Reader(BlockReader):
         return result
 
 
-def _shown_text(raw: Json) -> str:
+def shown_text(raw: Json) -> str:
     """The words in a block that other formats lack."""
     kind = raw.get("type")
-    if kind == "compaction":
-        return as_text(raw.get("content"))
     if kind == "tool_reference":
         return f"[Tool: {as_text(raw.get('tool_name'))}]"
     if kind == "search_result" or kind == "document":
-        parts = dicts(raw.get("content") or as_dict(raw.get("source")).get("content"))
-        lines = [as_text(raw.get("title")), as_text(raw.get("source")), *[as_text(part.get("text")) for part in parts]]
-        return "\n".join([line for line in lines if line])
-    return as_text(raw.get("text"))
+        content = raw.get("content") or as_dict(raw.get("source")).get("content")
+        return words_in([raw.get("title"), as_text(raw.get("source")), raw.get("context"), content])
+    return "" if as_text(kind).endswith("_tool_result") else words_in(raw)
 
 
-def _read_media(kind: str, raw: Json) -> Block:
+def read_media(kind: str, raw: Json) -> Block:
     source = as_dict(raw.get("source"))
     how = source.get("type")
     if how == "content":
-        return Opaque(NAME, _shown_text(raw))
+        return Opaque(NAME, shown_text(raw))
     media = Media(kind, as_text(source.get("media_type")))
-    media.name = as_text(raw.get("title"))
+    media.name, media.context = as_text(raw.get("title")), as_text(raw.get("context"))
     if how == "text":
         media.data = as_text(source.get("data")).encode()
     elif how == "url":

@@ -100,9 +100,9 @@ def drop_blank_system_text(history: History, policy: Policy) -> None:
 
 
 def _opaque(history: History, kind: str) -> list[Opaque]:
-    """Only in a history that came in this format. A replay that meets any must see them all."""
-    blocks = history.blocks() if history.has_opaque and not history.converting else []
-    found = [block for block in blocks if isinstance(block, Opaque) and block.raw.get("type") == kind]
+    """Only those that came in this format. A replay that meets any must see them all."""
+    blocks = history.blocks() if history.has_opaque else []
+    found = [b for b in blocks if isinstance(b, Opaque) and not history.converts(b) and b.raw.get("type") == kind]
     if found:
         history.past.need_everything()
     return found
@@ -135,13 +135,13 @@ def fix_tool_references(history: History, policy: Policy) -> None:
 
 @step(TURN)
 def fix_async_results(history: History, policy: Policy) -> None:
-    if history.converting:
+    if history.converting and not history.sources:
         return
     tools = dicts(history.envelope.get("tools"))
     may_run = not tools or any(as_text(tool.get("type")).startswith("wait_") for tool in tools)
     for turn in history.turns:
         for block in turn.blocks:
-            if isinstance(block, Result) and "status" in as_dict(block.raw):
+            if isinstance(block, Result) and not history.converts(block) and "status" in as_dict(block.raw):
                 _fix_status(history, block, block.raw, may_run)
 
 

@@ -4,7 +4,8 @@ from typing import Any
 
 from ...core.history import History
 from ...core.model import Block, Call, Data, Media, Opaque, Reasoning, Result, Text
-from ...core.values import Json, as_dict, to_base64, to_bytes, to_json
+from ...core.values import Json, as_dict, to_base64, to_json
+from ...rules.media import text_in
 from ..attachments import has_source, is_pdf, on_web
 from ..block_writer import BlockWriter
 from ..writing import original
@@ -44,6 +45,8 @@ class Writer(BlockWriter):
                 written["source"] = _source(block)
             if block.name and block.kind == "document":
                 written["title"] = block.name
+            if block.context and block.kind == "document":
+                written["context"] = block.context
         else:
             return {"type": "text", "text": to_json(block.value if isinstance(block, Data) else None)}
         return {**given, **written} if given else written
@@ -55,10 +58,16 @@ class Writer(BlockWriter):
         written: Json = {"type": "tool_result", "tool_use_id": result.id}
         if result.content_edited or not given:
             content = result.content
-            if len(content) == 1 and isinstance(content[0], Text) and (history.converting or content[0].raw is None):
+            if (
+                len(content) == 1
+                and isinstance(content[0], Text)
+                and (history.converts(result) or content[0].raw is None)
+            ):
                 written["content"] = content[0].text
             else:
                 written["content"] = self.write_blocks(history, content)
+        if result.toolset and not given:
+            written["toolset_name"] = result.toolset
         if result.is_error or given.get("is_error") is True:
             written["is_error"] = result.is_error
         return written
@@ -68,7 +77,7 @@ def _source(media: Media) -> Json:
     if media.url:
         return {"type": "url", "url": media.url}
     if media.media_type.startswith("text/"):
-        return {"type": "text", "media_type": "text/plain", "data": to_bytes(media.data).decode(errors="replace")}
+        return {"type": "text", "media_type": "text/plain", "data": text_in(media)}
     return {"type": "base64", "media_type": media.media_type, "data": to_base64(media.data)}
 
 

@@ -7,13 +7,13 @@ from ...core.model import ASSISTANT, Block, Call, Data, Media, Opaque, Reasoning
 from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts, to_base64
 from ..attachments import type_by_name
 from ..block_reader import BlockReader
-from ..reading import MALFORMED, text_of
+from ..reading import MALFORMED, text_of, words_in
 
 NAME: Final = "bedrock"
 _OWN_BLOCKS: Final = frozenset(
     {"toolUse", "toolResult", "reasoningContent", "cachePoint", "guardContent", "citationsContent"}
 )
-_MEDIA_KINDS: Final = ("image", "document", "video", "audio")
+MEDIA_KINDS: Final = ("image", "document", "video", "audio")
 SUFFIXES: Final = {
     "application/pdf": "pdf", "text/plain": "txt", "text/csv": "csv", "text/html": "html", "text/markdown": "md",
     "application/msword": "doc", "application/vnd.ms-excel": "xls", "video/mp4": "mp4", "video/webm": "webm",
@@ -25,7 +25,7 @@ _TYPES: Final = {suffix: media_type for media_type, suffix in SUFFIXES.items()}
 
 def recognises(message: Json) -> bool:
     for block in dicts(message.get("content")):
-        if "type" not in block and ("text" in block or any(key in _OWN_BLOCKS or key in _MEDIA_KINDS for key in block)):
+        if "type" not in block and ("text" in block or any(key in _OWN_BLOCKS or key in MEDIA_KINDS for key in block)):
             return True
     return False
 
@@ -34,7 +34,7 @@ class Reader(BlockReader):
     def read_block(self, history: History, raw: Json, turn: Turn) -> Block | None:
         if raw.get("toolUse") is not None:
             use = as_dict(raw["toolUse"])
-            if use.get("type") != "server_tool_use" or history.converting:
+            if use.get("type") != "server_tool_use":
                 return Call(as_id(use.get("toolUseId")), as_text(use.get("name")), use.get("input"))
             served = Opaque(NAME)
             served.opens = as_id(use.get("toolUseId"))
@@ -53,14 +53,14 @@ class Reader(BlockReader):
             return text_of(history, raw)
         if raw.get("json") is not None:
             return Data(raw["json"])
-        for kind in _MEDIA_KINDS:
+        for kind in MEDIA_KINDS:
             if raw.get(kind) is not None:
                 return read_media(kind, as_dict(raw[kind]))
         return text_of(history, raw) if "text" in raw else Opaque(NAME, shown_text(raw))
 
     def _read_result(self, history: History, spec: Json, turn: Turn) -> Block:
         id = as_id(spec.get("toolUseId"))
-        if turn.role == ASSISTANT and as_text(spec.get("type")) and not history.converting:
+        if turn.role == ASSISTANT and as_text(spec.get("type")):
             served = Opaque(NAME)
             served.closes = id
             return served
@@ -85,18 +85,19 @@ class Reader(BlockReader):
 def read_media(kind: str, spec: Json) -> Media:
     suffix, source = as_text(spec.get("format")), as_dict(spec.get("source"))
     media = Media(kind, f"image/{suffix}" if kind == "image" else _TYPES.get(suffix) or type_by_name(suffix))
-    media.name = as_text(spec.get("name"))
+    media.name, media.context = as_text(spec.get("name")), as_text(spec.get("context"))
     if source.get("s3Location"):
         media.url = as_text(as_dict(source["s3Location"]).get("uri"))
     elif "text" in source or "content" in source:
         media.media_type = "text/plain"
-        media.data = "\n".join([as_text(part.get("text")) for part in [source, *dicts(source.get("content"))]]).encode()
+        media.data = words_in(source).encode()
     else:
         media.data = as_data(source.get("bytes"))
     return media
 
 
 def shown_text(raw: Json) -> str:
-    guarded = as_text(as_dict(as_dict(raw.get("guardContent")).get("text")).get("text"))
-    parts = dicts(as_dict(raw.get("citationsContent") or raw.get("searchResult")).get("content"))
-    return guarded or "".join([as_text(part.get("text")) for part in parts])
+    """The words in a block that other formats lack."""
+    found = as_dict(raw.get("searchResult"))
+    cited = "".join([as_text(part.get("text")) for part in dicts(as_dict(raw.get("citationsContent")).get("content"))])
+    return cited or words_in([found.get("title"), found.get("source"), found, raw.get("guardContent"), raw])

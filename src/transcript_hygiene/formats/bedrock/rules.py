@@ -130,14 +130,21 @@ def declare_a_tool(history: History, policy: Policy) -> None:
 
 @step(EVERYTHING, uses_past=True)
 def limit_cache_points(history: History, policy: Policy) -> None:
-    if history.converting or not policy.max_cache_markers:
+    if not policy.max_cache_markers:
+        return
+    marked = [
+        (turn, block)
+        for turn in history.turns + history.system
+        for block in turn.blocks
+        if block.cache_ttl or (block.cache_point is not None and not history.converts(block))
+    ]
+    if not marked:
         return
     history.past.need_everything()
     outside = dicts(history.envelope.get("system")) + dicts(as_dict(history.envelope.get("toolConfig")).get("tools"))
-    marked = [(turn, block) for turn in history.turns for block in turn.blocks if block.cache_point is not None]
     excess = len(marked) + sum(["cachePoint" in block for block in outside]) - policy.max_cache_markers
     for turn, block in marked[: max(excess, 0)]:
-        history.set(MARKER_LIMIT, block, "cache_point", None, at=turn)
+        history.set(history.set(MARKER_LIMIT, block, "cache_point", None, at=turn), block, "cache_ttl", "", at=turn)
 
 
 @step(LOOP, concerns=needs_thinking)

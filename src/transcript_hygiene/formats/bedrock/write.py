@@ -61,7 +61,7 @@ def _write_media(media: Media, given: Json) -> Json:
         as_json = isinstance(as_dict(given.get("source")).get("bytes"), str)
         spec["source"] = {"bytes": to_base64(media.data) if as_json else to_bytes(media.data)}
     if media.kind == "document":
-        spec["name"] = media.name
+        spec.update({"name": media.name, **present({"context": media.context})})
     return spec
 
 

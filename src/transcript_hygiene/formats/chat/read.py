@@ -3,10 +3,11 @@
 from typing import Final
 
 from ...core.history import History
-from ...core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Data, Media, Opaque, Reasoning, Result, Text, Turn
-from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts, to_json
-from ..attachments import media_from_url, type_by_name
-from ..reading import MALFORMED, ROLE_INVALID, WRONG_ROLE, mend_role, message_at, read_content, text_of
+from ...core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Data, Opaque, Reasoning, Result, Text, Turn
+from ...core.values import Json, as_dict, as_id, as_text, dicts, to_json
+from ...rules.foreign import NOT_CARRIED
+from ..attachments import audio_from, file_from, media_from_url
+from ..reading import MALFORMED, ROLE_INVALID, WRONG_ROLE, mend_role, message_at, read_content, text_of, words_in
 
 NAME: Final = "openai-chat"
 TEXT_FIELDS: Final = ("reasoning_content", "reasoning")
@@ -40,7 +41,7 @@ def read(history: History, start: int, end: int) -> None:
         turn = Turn(role, [], message, index)
         if (
             role == TOOL
-            or (role == "function" and history.converting)
+            or (role == "function" and _updates_legacy_calls(history))
             or (role != USER and role != ASSISTANT and role.lower() == TOOL)
         ):
             _read_result(history, turn, message)
@@ -79,6 +80,8 @@ def _read_message(history: History, turn: Turn, message: Json) -> None:
         return
     elif role != USER and role != ASSISTANT and role != SYSTEM:
         mend_role(history, turn, role)
+    if history.converting and len(message) > 2:
+        turn.speaker = as_text(message.get("name"))
     if turn.role == ASSISTANT:
         _read_extras(history, turn, message)
     content, calls = message.get("content"), message.get("tool_calls")
@@ -118,17 +121,24 @@ def _read_extras(history: History, turn: Turn, message: Json) -> None:
             signed.native = {NAME: {field: message[field]}}
             turn.blocks.append(signed.at(None, turn.index, field))
     legacy = as_dict(message.get("function_call"))
-    if not history.converting:
-        turn.blocks += [
-            Opaque(NAME).at({field: message[field]}, turn.index, field) for field in BEYOND_TEXT if message.get(field)
-        ]
-        return
-    words = as_text(message.get("refusal")) or as_text(as_dict(message.get("audio")).get("transcript"))
-    if words:
-        turn.blocks.append(Text(words).at(None, turn.index))
-    if legacy:
+    updated = bool(legacy) and _updates_legacy_calls(history)
+    for field in BEYOND_TEXT:
+        if message.get(field) and not (updated and field == "function_call"):
+            words = as_text(message[field]) or as_text(as_dict(message[field]).get("transcript"))
+            if history.converting and words:
+                turn.blocks.append(Text(words).at(None, turn.index, field))
+            else:
+                turn.blocks.append(Opaque(NAME).at({field: message[field]}, turn.index, field))
+    if updated:
         call = Call("", as_text(legacy.get("name")), legacy.get("arguments"))
         turn.blocks.append(call.at(None, turn.index, "function_call"))
+        if not history.converting:
+            history.rewrite(NOT_CARRIED, call)
+
+
+def _updates_legacy_calls(history: History) -> bool:
+    """A `function_call` has no id, which a result from another format, as in a session, needs."""
+    return history.converting or bool(history.sources)
 
 
 def _read_part(history: History, raw: Json) -> Block:
@@ -139,22 +149,18 @@ def _read_part(history: History, raw: Json) -> Block:
     spec = as_dict(value)
     if kind.endswith("_url"):
         media = media_from_url(kind.removesuffix("_url"), as_text(value) or as_text(spec.get("url")))
-        media.detail = as_text(spec.get("detail"))
+        media.detail, media.name = as_text(spec.get("detail")), as_text(raw.get("document_name"))
         return media if media.kind in ("image", "video", "audio", "document") else Opaque(NAME)
     if kind == "input_audio":
-        media = Media("audio", type_by_name(as_text(spec.get("format"))))
-        media.data = as_data(spec.get("data") or value)
-        return media
+        return audio_from(value)
     if kind == "file":
-        media = media_from_url("document", as_text(spec.get("file_data")))
-        media.name = as_text(spec.get("filename"))
-        return media
+        return file_from(as_text(spec.get("file_data")), as_text(spec.get("filename")), history.converting)
     if kind == "thinking":
         text = as_text(value) or "".join([as_text(part.get("text")) for part in dicts(value)])
         thought = Reasoning(text)
         thought.native = {NAME: {"part": raw}}
         return thought
-    return Opaque(NAME, as_text(raw.get("refusal")) or as_text(raw.get("text")))
+    return Opaque(NAME, words_in(raw))
 
 
 def _read_call(raw: Json) -> Call:

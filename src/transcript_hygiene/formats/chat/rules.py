@@ -3,17 +3,17 @@
 from typing import Final
 
 from ...core.history import History
-from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Opaque, Reasoning, Text
+from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Media, Opaque, Reasoning, Text
 from ...core.rule import Example, lesson, refusal, rule
 from ...core.values import as_dict, as_text, without
 from ...policy import Policy
-from ...rules.media import UNSUPPORTED
+from ...rules.media import PART_TYPES, UNSUPPORTED, attachments
 from ...rules.prefill import PREFILL
 from ...rules.reasoning import REFUSED
 from ...rules.step import TURN, step
 from ..reading import MALFORMED, ROLE_INVALID
 from .read import NAME, is_flagged_prefill
-from .write import is_part
+from .write import carries, is_part
 
 _FIELD: Final = lesson("field", collects="refused_fields")
 _REMOVABLE: Final = r"(?!(?:role|content|tool_calls|tool_call_id)\b)(?P<word>\w+)"
@@ -38,6 +38,19 @@ FIELD_REFUSED: Final = rule(
     """,
     ),
 )
+RESPELT: Final = rule(
+    "attachment-respelt",
+    "refused",
+    "A document or a recording has the shape that another Chat Completions host uses.",
+    "It gets this host's.",
+    example=Example(
+        "mistral/voxtral-mini-latest",
+        """
+    - {"role": "user", "content": [{"type": "input_audio", "input_audio": {"data": "UklGRg==", "format": "wav"}}]}
+    + {"role": "user", "content": [{"type": "input_audio", "input_audio": "UklGRg=="}]}
+    """,
+    ),
+)
 
 
 @step(TURN)
@@ -52,26 +65,47 @@ def drop_refused_reasoning(history: History, policy: Policy) -> None:
             if block.native is not None:
                 if not refused.isdisjoint(as_dict(block.native.get(NAME))):
                     history.drop(REFUSED, block)
-            elif (history.converting or block.field in refused) and has_no_key:
+            elif (history.converts(block) or block.field in refused) and has_no_key:
                 history.drop(REFUSED, block)
 
 
 @step(TURN)
+def respell_attachments(history: History, policy: Policy) -> None:
+    """Mistral and OpenAI each have their own part for a document, and their own shape for audio."""
+    for found in attachments(history):
+        media, given = found.media, as_dict(found.media.raw)
+        if history.converts(media) or not carries(media):
+            continue
+        if policy.documents_as_urls:
+            foreign = given.get("type") == "file" or isinstance(given.get("input_audio"), dict)
+        else:
+            foreign = policy.part_types is not None and (
+                given.get("type") == "document_url" or isinstance(given.get("input_audio"), str)
+            )
+        if foreign:
+            history.set(RESPELT, media, "raw", None)
+
+
+@step(TURN)  # AFTER respell
 def replace_refused_parts(history: History, policy: Policy) -> None:
     allowed = policy.part_types
-    if allowed is None or history.converting or not (history.has_opaque or history.has_reasoning or history.has_media):
+    if allowed is None or not (history.has_opaque or history.has_reasoning or history.has_media):
         return
     for turn in history.turns:
         for block in turn.blocks:
             if (
                 isinstance(block, Text)
+                or block.raw is None
+                or history.converts(block)
                 or block.field != "content"
                 or as_text(as_dict(block.raw).get("type")) in allowed
             ):
                 continue
             if isinstance(block, Reasoning):
                 history.drop(REFUSED, block)
-            else:
+            elif (
+                not isinstance(block, Media) or PART_TYPES[block.kind] in allowed
+            ):  # else the shared rule has words for it
                 words = block.text if isinstance(block, Opaque) else ""
                 history.replace(UNSUPPORTED, block, Text(words or "[Content left out: this model cannot receive it.]"))
 
@@ -79,7 +113,9 @@ def replace_refused_parts(history: History, policy: Policy) -> None:
 @step(TURN, after=[drop_refused_reasoning])
 def fix_keys_and_roles(history: History, policy: Policy) -> None:
     refused, system_role = policy.refused_fields, policy.system_role
-    for turn in history.turns if (refused or system_role) and not history.converting else []:
+    for turn in history.turns if refused or system_role else []:
+        if history.converts(turn):
+            continue
         raw = as_dict(turn.raw)
         if not refused.isdisjoint(raw):
             # A tool message is written from its one block.
@@ -95,8 +131,8 @@ def fix_keys_and_roles(history: History, policy: Policy) -> None:
 
 @step(TURN)
 def mend_schema(history: History, policy: Policy) -> None:
-    for turn in history.turns if policy.strict_schema and not history.converting else []:
-        if turn.blocks and (turn.role != ASSISTANT or isinstance(turn.blocks[-1], Call)):
+    for turn in history.turns if policy.strict_schema else []:
+        if history.converts(turn) or (turn.blocks and (turn.role != ASSISTANT or isinstance(turn.blocks[-1], Call))):
             continue
         raw = as_dict(turn.raw)
         if raw.get("tool_calls") == [] or (
@@ -107,6 +143,6 @@ def mend_schema(history: History, policy: Policy) -> None:
 
 @step(TURN)
 def unflag_old_prefills(history: History, policy: Policy) -> None:
-    for turn in history.turns[:-1] if policy.prefill == "flagged" and not history.converting else []:
-        if is_flagged_prefill(turn):
+    for turn in history.turns[:-1] if policy.prefill == "flagged" else []:
+        if not history.converts(turn) and is_flagged_prefill(turn):
             history.set(PREFILL, turn, "raw", without(turn.raw, "prefix"))

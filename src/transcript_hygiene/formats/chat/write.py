@@ -7,9 +7,9 @@ from ...core.model import ASSISTANT, SYSTEM, TOOL, Block, Call, Data, Media, Opa
 from ...core.values import Json, as_dict, as_text, present, to_base64, to_json, without
 from ...policy import Policy
 from ...rules.media import PART_TYPES
-from ..attachments import has_source, is_pdf, media_url, on_web
+from ..attachments import is_pdf, media_url, on_web
 from ..openai_parts import arguments_text, only_text, system_role
-from ..writing import goes_as_it_came, joined_text, original
+from ..writing import goes_as_it_came, joined_text, none_as_given, original, result_text, stays_as_it_came
 from .read import BEYOND_TEXT, NAME, SIGNED_FIELDS, TEXT_FIELDS
 
 _AUDIO_FORMATS: Final = {"audio/wav": "wav", "audio/x-wav": "wav", "audio/mpeg": "mp3", "audio/mp3": "mp3"}
@@ -43,7 +43,7 @@ def _write_result(history: History, policy: Policy, result: Block) -> Any:
         return result.raw
     given = original(history, result)
     if not given:
-        return {"role": TOOL, "tool_call_id": result.id, "content": result.text()}
+        return {"role": TOOL, "tool_call_id": result.id, "content": result_text(result)}
     message = {**given, "role": TOOL, "tool_call_id": result.id}
     if result.content_edited:
         plain = not any(isinstance(inner.raw, dict) for inner in result.content)
@@ -57,7 +57,7 @@ def _write_result(history: History, policy: Policy, result: Block) -> Any:
 
 def _write_message(history: History, policy: Policy, turn: Turn) -> Json:
     role = turn.role
-    given = turn.raw if turn.raw is not None and not history.converting else None
+    given = turn.raw if turn.raw is not None and not history.converts(turn) else None
     if role == SYSTEM:
         role = system_role(given or {}, policy)
     message: Json = {"role": role} if given is None else {**_without_blocks(given), "role": role}
@@ -76,8 +76,12 @@ def _write_message(history: History, policy: Policy, turn: Turn) -> Json:
     if thoughts:
         message.update(_write_reasoning(history, policy, thoughts))
     if parts:
-        plain = only_text(parts) and (history.converting or all(part.raw is None for part in parts))
-        message["content"] = joined_text(parts) if plain else [_write_part(history, policy, part) for part in parts]
+        plain = only_text(parts) and none_as_given(history, parts)
+        message["content"] = (
+            joined_text(parts, turn.role == ASSISTANT)
+            if plain
+            else [_write_part(history, policy, part) for part in parts]
+        )
     elif given is None or given.get("content") or not calls:
         message["content"] = None if calls else ""
     if calls:
@@ -87,9 +91,9 @@ def _write_message(history: History, policy: Policy, turn: Turn) -> Json:
 
 def _write_call(history: History, call: Call) -> Json:
     given = original(history, call)
-    if given and not call.edited:
+    if goes_as_it_came(history, call):
         return given
-    if call.freeform and given:
+    if call.freeform and "custom" in given:
         written = {
             **given,
             "id": call.id,
@@ -114,7 +118,7 @@ def _write_part(history: History, policy: Policy, block: Block) -> Any:
     if isinstance(block, Reasoning):
         part = as_dict(as_dict(as_dict(block.native).get(NAME)).get("part"))
         return {**part, "thinking": [{"type": "text", "text": block.text}]} if block.edited else part
-    if not isinstance(block, Media) or (given and not (block.edited and has_source(block))):
+    if not isinstance(block, Media) or stays_as_it_came(history, block):
         return block.raw
     return _write_media(policy, block, given)
 
@@ -123,15 +127,16 @@ def _write_media(policy: Policy, media: Media, given: Json) -> Json:
     usual = "document_url" if media.kind == "document" and policy.documents_as_urls else PART_TYPES[media.kind]
     kind = as_text(given.get("type")) or usual
     spec: Json
+    if kind == "input_audio" and policy.documents_as_urls:
+        return {**given, "type": kind, kind: to_base64(media.data)}
     if kind == "input_audio":
         spec = {"data": to_base64(media.data), **present({"format": _AUDIO_FORMATS.get(media.media_type)})}
     elif kind == "file":
         spec = {"filename": media.name or "document.pdf", "file_data": media_url(media)}
     elif kind == "document_url":
-        return {**given, "type": kind, kind: media_url(media)}
+        return {**given, "type": kind, kind: media_url(media), **present({"document_name": media.name})}
     else:
-        detail = media.detail if given or media.detail in ("low", "high", "auto") else ""
-        spec = {**present({"detail": detail}), "url": media_url(media)}
+        spec = {**present({"detail": media.detail}), "url": media_url(media)}
     return {**given, "type": kind, kind: {**as_dict(given.get(kind)), **spec}}
 
 
@@ -148,6 +153,6 @@ def _write_reasoning(history: History, policy: Policy, thoughts: list[Reasoning]
         if block.native is not None:
             signed.update(as_dict(block.native.get(NAME)))
         else:
-            stays = block.field in TEXT_FIELDS and not (history.converting or block.field in policy.refused_fields)
+            stays = block.field in TEXT_FIELDS and not (history.converts(block) or block.field in policy.refused_fields)
             texts.setdefault(block.field if stays else policy.reasoning_field, []).append(block.text)
     return {**{field: "".join(parts) for field, parts in texts.items()}, **signed}

@@ -8,7 +8,7 @@ from ...core.values import Json, as_data, as_dict, as_id, as_list, as_text, to_b
 from ..attachments import kind_of, type_by_name
 from ..block_reader import BlockReader
 from ..reading import MALFORMED, text_of
-from .keys import lookup
+from .keys import lookup, spelling
 
 NAME: Final = "gemini"
 _MODIFIERS: Final = frozenset({"thought", "thoughtSignature", "thought_signature"})
@@ -75,7 +75,7 @@ class Reader(BlockReader):
                 as_id(spec.get("id")), as_text(spec.get("name")), {} if spec.get("args") is None else spec["args"]
             )
         if response is not None:
-            return self._read_result(history, as_dict(response))
+            return self._read_result(history, as_dict(response), spelling(raw, "functionResponse"))
         if raw.get("text") is not None:
             return (
                 Reasoning(as_text(raw["text"]))
@@ -85,14 +85,12 @@ class Reader(BlockReader):
         media = _read_media(raw)
         if media is not None or all(value is None or key in _MODIFIERS for key, value in raw.items()):
             return media
-        code = as_text(as_dict(lookup(raw, "executableCode")).get("code"))
-        output = as_text(as_dict(lookup(raw, "codeExecutionResult")).get("output"))
-        return Opaque(NAME, f"[Ran this code]\n{code}" if code else f"[It printed]\n{output}" if output else "")
+        return Opaque(NAME)
 
     def read_inner_block(self, history: History, raw: Json) -> Block | None:
         return _read_media(raw) or Opaque(NAME)
 
-    def _read_result(self, history: History, spec: Json) -> Result:
+    def _read_result(self, history: History, spec: Json, key: str) -> Result:
         result = Result(as_id(spec.get("id")), [])
         result.name = as_text(spec.get("name"))
         response = spec.get("response")
@@ -105,6 +103,8 @@ class Reader(BlockReader):
             history.rewrite(MALFORMED, result)
         if spec.get("parts"):
             self.read_inner(history, result, as_list(spec["parts"]))
+            for inner in result.content:
+                inner.part_field = f"{key}.parts"
         return result
 
 
@@ -117,5 +117,6 @@ def _read_media(raw: Json) -> Media | None:
     media_type = as_text(lookup(spec, "mimeType")) or type_by_name(url)
     media = Media(kind_of(media_type), media_type)
     media.url = url
+    media.name = as_text(spec.get("displayName") or spec.get("display_name"))
     media.data = None if inline is None else as_data(spec.get("data"))
     return media

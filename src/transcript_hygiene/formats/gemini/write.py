@@ -71,7 +71,8 @@ class Writer(BlockWriter):
         attached = [inner for inner in result.content if not _is_words(inner)]
         first = result.content[0] if len(result.content) == len(attached) + 1 else None
         value = first.value if isinstance(first, Data) else result.text()
-        spec["response"] = value if isinstance(value, dict) else {"error" if result.is_error else "output": value}
+        says_it_all = isinstance(value, dict) and (not result.is_error or is_failure(value))
+        spec["response"] = value if says_it_all else {"error" if result.is_error else "output": value}
         if attached or given:
             spec["parts"] = self.write_blocks(history, attached) or None
         return spec

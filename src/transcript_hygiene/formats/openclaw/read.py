@@ -14,6 +14,7 @@ from ...core.model import (
     USER,
     Block,
     Call,
+    Data,
     Opaque,
     Origin,
     Reasoning,
@@ -25,9 +26,9 @@ from ...core.rule import Example, rule
 from ...core.values import Json, as_count, as_dict, as_id, as_text, dicts, without
 from .. import usage
 from ..private import without_private
-from ..reading import ROLES, WRONG_ROLE, content_list, mend_role, message_at, read_provenance, stray_block
+from ..reading import MALFORMED, ROLES, WRONG_ROLE, content_list, mend_role, message_at, read_provenance, stray_block
 from .read_blocks import NAME as NAME
-from .read_blocks import read_block
+from .read_blocks import is_json_value, read_block
 
 EXCLUDED: Final = rule(
     "message-excluded",
@@ -66,8 +67,13 @@ def is_unbilled(turn: Turn) -> bool:
 
 
 def read(history: History, start: int, end: int) -> None:
+    mark_compacted(history, read_messages(history, start, end))
+
+
+def read_messages(history: History, start: int, end: int) -> int:
+    """Returns the index of the last summary of a compaction among them, or -1."""
     origin: Origin | None = None
-    summary = 0 if start and _is_summary(history.messages[0]) else -1
+    summary = -1
     for index in range(start, end):
         message = message_at(history, index)
         if message is None:
@@ -77,7 +83,7 @@ def read(history: History, start: int, end: int) -> None:
         if role == "toolResult":
             _read_result(history, turn, message)
         elif role == ASSISTANT:
-            origin = _read_origin(message, origin)
+            origin = read_origin(message, origin)
             _read_reply(history, turn, message, origin)
         elif message.get("excludeFromContext"):
             history.omit(EXCLUDED, history.where(turn), index)
@@ -85,12 +91,13 @@ def read(history: History, start: int, end: int) -> None:
         else:
             _read_prompt(history, turn, message)
             summary = index if role == "compactionSummary" else summary
+        if "speaker" in message:
+            turn.speaker = as_text(message["speaker"])
         if role == ASSISTANT and _continues_reply(history, turn):
             history.turns[-1].blocks += turn.blocks
         elif turn.role:
             history.turns.append(turn)
-    if summary >= 0:
-        _mark_compacted(history, summary)
+    return summary
 
 
 def _read_content(history: History, turn: Turn, content: object, blocks: list[Block]) -> None:
@@ -130,7 +137,13 @@ def _read_result(history: History, turn: Turn, message: Json) -> None:
     result.is_error = message.get("isError") is True
     details = message.get("details")
     result.stand_in = isinstance(details, dict) and details.get(STAND_IN_FLAG) is True
-    _read_content(history, turn, message.get("content"), result.content)
+    content = message.get("content")
+    if is_json_value(content):
+        result.content.append(Data(content))
+        if not history.converting:
+            history.rewrite(MALFORMED, turn)
+    else:
+        _read_content(history, turn, content, result.content)
     change = turn.change
     turn.blocks.append(result.at(message, turn.index))
     if change is not None:  # the message is written from its result
@@ -188,29 +201,47 @@ def _continues_reply(history: History, turn: Turn) -> bool:
     return PIECE in as_dict(turn.raw) and PIECE in as_dict(last.raw) and last.origin == turn.origin
 
 
-def _read_origin(message: Json, previous: Origin | None) -> Origin | None:
+def read_origin(message: Json, previous: Origin | None) -> Origin | None:
     provider, model, api = as_text(message.get("provider")), as_text(message.get("model")), as_text(message.get("api"))
     api = DIALECTS[api].name if api in DIALECTS else api
-    if previous is not None and previous.model == model and previous.provider == provider and previous.api == api:
+    alias = as_text(message.get("requestedModel"))
+    if (
+        previous is not None
+        and previous.model == model
+        and previous.provider == provider
+        and previous.api == api
+        and previous.alias == alias
+    ):
         return previous
-    return Origin(provider, model, api) if provider or model or api else None
+    return Origin(provider, model, api, alias) if provider or model or api else None
 
 
-def _is_summary(message: object) -> bool:
-    fields = as_dict(message)
-    return fields.get("role") == "compactionSummary" and not fields.get("excludeFromContext")
+def _leading_summary(history: History) -> int:
+    """The index of a summary that only a system prompt precedes, or -1."""
+    for index, message in enumerate(history.messages):
+        fields = as_dict(message)
+        if fields.get("role") != SYSTEM and fields.get("role") != "developer":
+            return index if fields.get("role") == "compactionSummary" and not fields.get("excludeFromContext") else -1
+    return -1
 
 
-def _mark_compacted(history: History, summary: int) -> None:
+def mark_compacted(history: History, summary: int) -> None:
     """Kept turns follow the summary but are older. We count them (`keptMessages`); OpenClaw compares times."""
+    leading = _leading_summary(history)  # a replay may have sealed it
+    summary = max(summary, leading if leading < history.past.start else -1)
+    if summary < 0:
+        return
     fields = as_dict(history.messages[summary])
     kept, time = as_count(fields.get("keptMessages")), fields.get("timestamp")
-    if summary or kept is None:
+    if summary != leading or kept is None:
         history.past.need_everything()
+    shown_at = history.shown_at
     for turn in history.turns:
         written = as_dict(turn.raw).get("timestamp")
         if kept is not None:
-            turn.before_compaction = turn.index <= summary + kept
+            turn.before_compaction = (
+                shown_at[turn.index] - shown_at[summary] if shown_at else turn.index - summary
+            ) <= kept
             if turn.index == summary and not history.on_wire:
                 turn.raw = without(fields, "keptMessages")
         elif isinstance(time, (int, float)) and isinstance(written, (int, float)):

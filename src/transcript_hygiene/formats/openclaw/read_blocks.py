@@ -8,18 +8,40 @@ from ...core.model import Block, Call, Media, Opaque, Origin, Reasoning, Text
 from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts, parse_json, to_json
 from ..attachments import kind_of
 from ..private import without_private
-from ..reading import text_of
+from ..reading import text_of, words_in
 from ..responses.read import read_reasoning_item
 
 NAME: Final = "openclaw"
 CALL_TYPES: Final = frozenset({"toolCall", "toolUse", "functionCall", "tool_call", "tool_use", "function_call"})
 _MEDIA_TYPES: Final = frozenset({"image", "media", "audio", "video", "attachment", "attachment_error"})
+_OTHER_TYPES: Final = frozenset({"thinking", "redacted_thinking", "native", "image_url", "input_image"})
 
 
 def content_blocks(content: object) -> list[Json]:
     """Stored content is a string or a block, or a list of them."""
     listed = content if isinstance(content, list) else [content]
     return dicts([{"type": "text", "text": each} if isinstance(each, str) else each for each in listed])
+
+
+def is_json_value(content: object) -> bool:
+    """Is a result's content the tool's own value, rather than text or blocks?"""
+    if isinstance(content, list):
+        for each in content:
+            if _is_block(each):
+                return False
+        return len(content) > 0
+    return not (content is None or isinstance(content, str) or _is_block(content))
+
+
+def _is_block(value: object) -> bool:
+    if not isinstance(value, dict):
+        return False
+    kind = as_text(value.get("type"))
+    if kind == "text":
+        return "text" in value or len(value) == 1
+    if kind in _MEDIA_TYPES:
+        return "mimeType" in value or "data" in value or "source" in value or kind == "media"
+    return kind in CALL_TYPES or kind in _OTHER_TYPES
 
 
 def read_block(history: History, raw: Json, origin: Origin | None) -> Block:
@@ -38,11 +60,13 @@ def read_block(history: History, raw: Json, origin: Origin | None) -> Block:
     elif kind == "native" and history.on_wire:
         return _read_native(raw)
     else:
-        return Opaque(NAME)
+        return Opaque(NAME, words_in(raw))
     block.signature = block.signature or as_text(raw.get("thoughtSignature") or raw.get("thought_signature"))
     native = raw.get("native")
     if isinstance(native, dict) and native:
         block.native = native
+        if isinstance(block, Call):
+            block.toolset = "".join([as_text(as_dict(kept).get("toolset_name")) for kept in native.values()])
     return block
 
 
@@ -97,6 +121,7 @@ def _read_media(kind: str, raw: Json) -> Media:
     named = raw.get("kind") if kind == "media" else kind
     media = Media(named if named in ("image", "audio", "video", "document") else kind_of(media_type), media_type)
     media.url, media.name, media.detail = as_text(raw.get("url")), as_text(raw.get("name")), as_text(raw.get("detail"))
+    media.context = as_text(raw.get("context"))
     if "data" in raw or (kind == "image" and not media.url):
         media.data = as_data(raw.get("data"))
     return media

@@ -55,7 +55,7 @@ def _write_result(history: History, result: Block, call: Call | None) -> Any:
 
 
 def _new_message(history: History, turn: Turn) -> Json:
-    message = present({"role": turn.role, "provenance": turn.provenance})
+    message = present({"role": turn.role, "speaker": turn.speaker, "provenance": turn.provenance})
     if turn.role == ASSISTANT and turn.raw is not None:
         origin = history.origin or Origin("", "", "")
         api = (*history.source.aliases, history.source.name)[0]

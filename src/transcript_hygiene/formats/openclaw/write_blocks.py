@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from ...core.carried import is_kept_natively, left_over
 from ...core.history import History
 from ...core.model import Block, Call, Data, Media, Opaque, Reasoning, Text
 from ...core.values import Json, as_dict, parse_json, present, to_base64, to_json, without
@@ -46,9 +47,11 @@ def write_block(history: History, block: Block) -> Json:
         return {"type": "text", "text": to_json(block.value if isinstance(block, Data) else None)}
     if block.signature and written.get("textSignature") != block.signature:
         written["thoughtSignature"] = block.signature
-    replayed = history.source.replayed if history.converting else ()
-    if replayed:
-        kept = {key: value for key, value in as_dict(block.raw).items() if key in replayed and value}
+    carried = history.source.carried if history.converting else None
+    if carried is not None and isinstance(block.raw, dict):
+        kept = {
+            key: block.raw[key] for key in left_over(block.raw, carried.keys_of(block)) if is_kept_natively(block, key)
+        }
         if kept:
             written["native"] = {history.source.name: kept}
     return written
@@ -73,7 +76,15 @@ def _write_reasoning(block: Reasoning) -> Json:
 
 
 def _write_media(media: Media, given: Json) -> Json:
-    fields = present({"mimeType": media.media_type, "url": media.url, "name": media.name, "detail": media.detail})
+    fields = present(
+        {
+            "mimeType": media.media_type,
+            "url": media.url,
+            "name": media.name,
+            "detail": media.detail,
+            "context": media.context,
+        }
+    )
     if media.data is not None:
         fields["data"] = to_base64(media.data)
     inline_image = media.kind == "image" and media.data is not None

@@ -6,8 +6,8 @@ from ...core.errors import InputError
 from ...core.history import History
 from ...core.model import ASSISTANT, SYSTEM, TOOL, USER, Block, Call, Data, Opaque, Reasoning, Result, Text, Turn
 from ...core.values import Json, as_id, as_text, dicts
-from ..attachments import media_from_url
-from ..reading import MALFORMED, mend_role, message_at, read_content, text_of
+from ..attachments import audio_from, file_from, media_from_url
+from ..reading import MALFORMED, mend_role, message_at, read_content, text_of, words_in
 
 NAME: Final = "openai-responses"
 _OWN_PARTS: Final = frozenset({"input_text", "output_text", "input_image", "input_file"})
@@ -133,10 +133,11 @@ def _read_part(history: History, raw: Json) -> Block:
         media.detail = as_text(raw.get("detail"))
         return media
     if kind == "input_file":
-        media = media_from_url("document", as_text(raw.get("file_data") or raw.get("file_url")))
-        media.name = as_text(raw.get("filename"))
-        return media
-    return Opaque(NAME, as_text(raw.get("refusal")) or as_text(raw.get("text")))
+        given = as_text(raw.get("file_data") or raw.get("file_url"))
+        return file_from(given, as_text(raw.get("filename")), history.converting)
+    if kind == "input_audio" and history.converting:
+        return audio_from(raw.get("audio_url") or raw.get(kind))
+    return Opaque(NAME, words_in(raw))
 
 
 def reasoning_text(item: Json) -> str:

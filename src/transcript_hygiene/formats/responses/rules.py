@@ -125,10 +125,10 @@ def fix_items(history: History, policy: Policy) -> None:
     refused = frozenset(policy.refused_digests)
     for turn in history.turns:
         if turn.role == ASSISTANT:
-            if checked or history.converting:
+            if checked or history.converts(turn):
                 _fix_reply(history, turn, ids, stored, refused)
             continue
-        if history.converting or turn.raw is None:
+        if history.converts(turn) or turn.raw is None:
             continue
         if policy.system_role and turn.role == SYSTEM and turn.raw.get("role") != policy.system_role:
             history.rewrite(ROLE_INVALID, turn)
@@ -179,7 +179,7 @@ def _fix_reply(history: History, turn: Turn, ids: Memory, stored: bool, refused:
             history.set(ITEM_ID, block, "item_id", "")
         if (
             isinstance(block, Text)
-            and not history.converting
+            and not history.converts(block)
             and as_dict(block.raw).get("type") in ("input_text", "text")
         ):
             history.rewrite(WRONG_ROLE, block)

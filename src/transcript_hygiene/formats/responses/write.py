@@ -6,9 +6,10 @@ from ...core.history import History
 from ...core.model import ASSISTANT, SYSTEM, Block, Call, Data, Media, Opaque, Reasoning, Result, Text, Turn
 from ...core.values import Json, as_dict, to_json, without
 from ...policy import Policy
-from ..attachments import has_source, is_pdf, media_url, on_web
+from ...rules.stand_ins import has_failed
+from ..attachments import is_pdf, media_url, on_web
 from ..openai_parts import arguments_text, only_text, system_role
-from ..writing import goes_as_it_came, joined_text, original
+from ..writing import FAILED, goes_as_it_came, joined_text, none_as_given, original, result_text, stays_as_it_came
 from .read import NAME, reasoning_text
 
 
@@ -51,8 +52,9 @@ def _write_item(history: History, policy: Policy, block: Block, freeform: set[st
             item["call_id"] = block.id
         if block.content_edited or not given:
             rich = any(isinstance(inner, (Media, Opaque)) for inner in block.content)
+            content = [Text(FAILED), *block.content] if rich and has_failed(block) else block.content
             item["output"] = (
-                [_write_part(history, inner, "input_text") for inner in block.content] if rich else block.text()
+                [_write_part(history, inner, "input_text") for inner in content] if rich else result_text(block)
             )
         return item
     item = without(given, "id") if given else {}
@@ -74,7 +76,7 @@ def _write_item(history: History, policy: Policy, block: Block, freeform: set[st
 
 def _write_message(history: History, policy: Policy, turn: Turn, parts: list[Block]) -> Any:
     reply = turn.role == ASSISTANT
-    given = {} if history.converting else _source_item(history, turn, parts)
+    given = _source_item(history, turn, parts)
     if given and (given.get("role") == ASSISTANT if reply else not turn.edited) and _is_intact(given, parts):
         return given
     role = system_role(given, policy) if turn.role == SYSTEM else turn.role
@@ -84,8 +86,8 @@ def _write_message(history: History, policy: Policy, turn: Turn, parts: list[Blo
         message.pop("id", None)
     if item_id:
         message.update({"type": "message", "id": item_id, "status": given.get("status") or "completed"})
-    if only_text(parts) and not item_id and (history.converting or all(part.raw is None for part in parts)):
-        message["content"] = joined_text(parts)
+    if only_text(parts) and not item_id and none_as_given(history, parts):
+        message["content"] = joined_text(parts, reply)
     else:
         message["content"] = [_write_part(history, part, "output_text" if reply else "input_text") for part in parts]
     if reply and parts and isinstance(parts[0], Text) and parts[0].phase:
@@ -100,7 +102,7 @@ def _write_part(history: History, block: Block, text_type: str) -> Any:
         if text_type == "output_text":
             return {"annotations": [], **given, "type": text_type, "text": text}
         return {**without(given, "annotations", "logprobs"), "type": text_type, "text": text}
-    if not isinstance(block, Media) or (given and not (block.edited and has_source(block))):
+    if not isinstance(block, Media) or stays_as_it_came(history, block):
         return block.raw
     if block.kind == "image":
         return {"type": "input_image", **given, "detail": block.detail or "auto", "image_url": media_url(block)}
@@ -113,9 +115,9 @@ def _write_part(history: History, block: Block, text_type: str) -> Any:
 def _source_item(history: History, turn: Turn, parts: list[Block]) -> Json:
     """A reply spans several items, so there its parts say which one they came from."""
     if turn.role != ASSISTANT or not parts:
-        item = as_dict(turn.raw)
+        item = {} if history.converts(turn) else as_dict(turn.raw)
     else:
-        item = as_dict(history.messages[parts[0].index]) if parts[0].index >= 0 else {}
+        item = {} if parts[0].index < 0 or history.converts(parts[0]) else as_dict(history.messages[parts[0].index])
     return item if "role" in item else {}
 
 
@@ -131,7 +133,7 @@ def _is_intact(item: Json, parts: list[Block]) -> bool:
 
 
 def _is_item(block: Block) -> bool:
-    """Is it an item of its given, rather than a part of a message?"""
+    """Is it an item of its own, rather than a part of a message?"""
     if isinstance(block, Opaque):
         return block.resumable  # set for items only
     return isinstance(block, (Call, Result, Reasoning))
