@@ -42,22 +42,41 @@ REPLIES = {
     "openai-responses": RESPONSES_REPLY,
 }
 EVENTS = {
-    "anthropic": {"type": "message_start", "message": CLAUDE_REPLY},
-    "gemini": REPLIES["gemini"],
-    "openai-chat": {**CHAT_REPLY, "choices": [{"index": 0, "finish_reason": "stop", "delta": {"content": "ok"}}]},
-    "openai-responses": {"type": "response.completed", "sequence_number": 0, "response": RESPONSES_REPLY},
+    "anthropic": [
+        {"type": "message_start", "message": {**CLAUDE_REPLY, "content": [], "stop_reason": None}},
+        {"type": "content_block_start", "index": 0, "content_block": {"type": "text", "text": ""}},
+        {"type": "content_block_delta", "index": 0, "delta": {"type": "text_delta", "text": "ok"}},
+        {"type": "content_block_stop", "index": 0},
+        {"type": "message_delta", "delta": {"stop_reason": "end_turn"}, "usage": {"output_tokens": 1}},
+        {"type": "message_stop"},
+    ],
+    "bedrock": [{"contentBlockDelta": {"delta": {"text": "ok"}}}],
+    "gemini": [REPLIES["gemini"]],
+    "openai-chat": [{**CHAT_REPLY, "choices": [{"index": 0, "finish_reason": "stop", "delta": {"content": "ok"}}]}],
+    "openai-responses": [{"type": "response.completed", "sequence_number": 0, "response": RESPONSES_REPLY}],
 }
 
 
 def aws_event(kind, payload):
+    failed = kind.endswith("Exception")
+    names = {b":message-type": b"exception" if failed else b"event"}
+    names[b":exception-type" if failed else b":event-type"] = kind.encode()
     headers = b"".join(
-        bytes([len(name)]) + name + b"\x07" + struct.pack(">H", len(value)) + value
-        for name, value in {b":message-type": b"event", b":event-type": kind.encode()}.items()
+        bytes([len(name)]) + name + b"\x07" + struct.pack(">H", len(value)) + value for name, value in names.items()
     )
     data = json.dumps(payload).encode()
     prelude = struct.pack(">II", 16 + len(headers) + len(data), len(headers))
     message = prelude + struct.pack(">I", binascii.crc32(prelude)) + headers + data
     return message + struct.pack(">I", binascii.crc32(message))
+
+
+def streamed(api, events):
+    """The content type and the bytes of a stream."""
+    if api == "bedrock":
+        return "application/vnd.amazon.eventstream", b"".join(aws_event(*pair) for e in events for pair in e.items())
+    names = [f"event: {event['type']}\n" if "type" in event else "" for event in events]
+    lines = [f"{name}data: {json.dumps(event)}\n\n" for name, event in zip(names, events, strict=True)]
+    return "text/event-stream", "".join(lines).encode()
 
 
 class Seen(NamedTuple):
@@ -90,18 +109,15 @@ class Handler(BaseHTTPRequestHandler):
             data = json.dumps(
                 {"message": why, "error": {"code": 400, "type": "invalid_request_error", "message": why}}
             ).encode()
-        elif api == "bedrock" and "stream" in path:
-            kind, data = "application/vnd.amazon.eventstream", aws_event("contentBlockDelta", {"delta": {"text": "ok"}})
         elif body.get("stream") or "stream" in path:
-            name = f"event: {EVENTS[api]['type']}\n" if "type" in EVENTS[api] else ""
-            kind, data = "text/event-stream", f"{name}data: {json.dumps(EVENTS[api])}\n\n".encode()
+            kind, data = streamed(api, self.server.streams.pop(0) if self.server.streams else EVENTS[api])
         else:
             data = json.dumps(
                 self.server.script.pop(0) if self.server.script else REPLIES.get(api, {"input_tokens": 1})
             ).encode()
         self.send_response(400 if why else 200)
         self.send_header("content-type", kind)
-        self.send_header("content-length", str(len(data)))
+        self.send_header("content-length", str(len(data) + self.server.missing_bytes))
         self.send_header("x-amzn-errortype", "ValidationException")
         self.end_headers()
         self.wfile.write(data)
@@ -115,6 +131,8 @@ class Provider(ThreadingHTTPServer):
         self.url = f"http://127.0.0.1:{self.server_port}"
         self.seen = []
         self.script = []  # replies to give before the usual one
+        self.streams = []  # likewise, each a list of events
+        self.missing_bytes = 0  # with any, the connection is lost before the end of the body
         self.also_refuses = lambda text: None
         threading.Thread(target=self.serve_forever, args=(0.01,), daemon=True).start()
 

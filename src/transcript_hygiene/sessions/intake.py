@@ -88,9 +88,9 @@ def take_in(message: Any, author: Target | None) -> Intake:
     source = assembled.format if assembled else _format_of_response(plain)
     reply = source.replies.read(plain) if source else None
     if reply and assembled and assembled.broke_off:
-        reply = reply._replace(outcome=assembled.broke_off, reason="", error=assembled.error)
+        reply = reply._replace(outcome=assembled.broke_off, error=assembled.error)
+    listed = plain if isinstance(plain, list) else [plain]
     if source is None:
-        listed = plain if isinstance(plain, list) else [plain]
         if not listed or len(dicts(listed)) != len(listed):
             raise InputError("expected a message, a list of messages, or a provider's response or stream")
         source = detect(None, listed, (author.api or "",) if author else ())

@@ -34,7 +34,8 @@ class Recorded:
         return self.message.get("errorType") == REFUSAL
 
 
-def recorded(id: int, messages: list[Json]) -> Recorded:
+def recorded(id: int, messages: list[Json], broke_off: bool) -> Recorded:
+    """`broke_off` says that the messages are the facts of a failed reply."""
     replies = [each for each in messages if each.get("role") == ASSISTANT]
     last = (replies or messages)[-1]
     blocks = [block for each in replies or [last] for block in content_blocks(each.get("content"))]
@@ -42,13 +43,14 @@ def recorded(id: int, messages: list[Json]) -> Recorded:
     if not replies:
         return Recorded(id, text, [], "", clone(last))
     stop = as_text(last.get("stopReason"))
+    may_be_cut = broke_off or stop == "length"  # or else bad JSON is the model's mistake, which a result can tell it
     answered = {
         as_id(each.get("toolCallId")).partition("|")[0] for each in messages if each.get("role") == "toolResult"
     }
     calls = [
         _call(block)
         for block in blocks
-        if is_call(block) and stop not in ("error", "aborted") and not (stop == "length" and is_cut(block))
+        if is_call(block) and stop not in ("error", "aborted") and not (may_be_cut and is_cut(block))
     ]
     calls = [call for call in calls if call.id not in answered]
     return Recorded(id, text, calls, stop or ("toolUse" if calls else "stop"), clone(last))

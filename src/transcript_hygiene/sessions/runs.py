@@ -21,12 +21,11 @@ from ..core.errors import HygieneError
 from ..core.model import ASSISTANT
 from ..core.values import Json, as_id
 from ..formats.format import Format
-from ..formats.openclaw.read_blocks import content_blocks
 from ..policy import Target
 from . import failures, streams
 from .intake import Intake, encode
 from .journal import Journal
-from .recorded import Recorded, is_call, is_cut, recorded
+from .recorded import Recorded, recorded
 from .streams import Incoming
 
 _NO_CHUNKS = "The stream had no chunks, or had been read already."
@@ -48,7 +47,9 @@ class Run:
         self._open: Incoming | None = None
         self._origin: str | Target | None = None  # of the open stream, like the key
         self._key: str | None = None
+        self._early: list[tuple[Intake, str | None]] = []  # results that came before the end of its reply
         self._closed: Incoming | None = None  # the stream before, whose last chunks may still come
+        self._interrupt: object = None  # the exception that it was stored as aborted for
         self._streamed: Recorded | None = None  # what was stored of it
 
     def record(self, reply: Any, *, origin: str | Target | None = None, key: str | None = None) -> Recorded | None:
@@ -91,7 +92,7 @@ class Run:
             self._close(error)
             self._streamed = None
             said = failures.words_of(self._failure) if self._failure else []
-            if broke_off and (said or not text or _stop_for(error) == "aborted"):
+            if error is self._interrupt or (broke_off and (said or not text)):
                 return
             content = [{"type": "text", "text": text}] if text else said
             self._store(failures.failure(_stop_for(error), _described(error), content), None)
@@ -99,7 +100,7 @@ class Run:
     def flush(self, *, replaying: bool = False) -> None:
         """For the session, before it is read or written: store a reply that only waits for its usage."""
         with self._lock:
-            if self._open is not None and self._open.finished:
+            if self._open is not None and (self._open.finished or (replaying and self._early)):
                 self._close()
             self._awaits_model = self._awaits_model or replaying
 
@@ -123,15 +124,17 @@ class Run:
         elif self._open is None or self._open.finished or not _is_unknown_event(chunk):
             self.flush()
             taken = self._journal.take_in(chunk, origin)
-            self.end_stream()
-            return self._store(taken, key)
+            if self._open is None or not all(each.get("role") == "toolResult" for each in taken.messages):
+                self.end_stream()
+                return self._store(taken, key)
+            self._early.append((taken, key))
         return None
 
     def _note_error_event(self, error: str) -> None:
         if self._open is None:
             self.fail(error)
-        else:  # it stays open, as the provider may still say how far it came
-            self._open.error = error
+        else:
+            self._open.note_error(error)
 
     def _record_chunk(
         self, chunk: Json, format: Format, origin: str | Target | None, key: str | None
@@ -170,8 +173,14 @@ class Run:
         incoming, self._open = self._open, None
         if incoming is None:
             return
-        taken = self._journal.take_in(incoming.assembled(_stop_for(error), _described(error)), self._origin)
-        self._streamed = self._store(taken, self._key if incoming.finished else _key_of_attempt(self._key, taken))
+        whole = incoming.assembled(_stop_for(error), _described(error))
+        taken = self._journal.take_in(whole, self._origin)
+        aborted = whole.broke_off == "aborted"
+        self._streamed = self._store(taken, _key_of_attempt(self._key, taken) if aborted else self._key)
+        self._interrupt = error if aborted else None
+        early, self._early = self._early, []
+        for result, key in early:
+            self._store(result, key)
 
     def _store(self, taken: Intake, key: str | None) -> Recorded | None:
         if not any(map(failures.is_failed, taken.messages)):
@@ -183,16 +192,13 @@ class Run:
         facts, self._failure = failures.split(taken)
         if facts is None:
             return None
-        stored = self._append(facts, _key_of_attempt(key, taken))
-        blocks = [block for message in facts.messages for block in content_blocks(message.get("content"))]
-        cut = {as_id(block.get("id")).partition("|")[0] for block in blocks if is_call(block) and is_cut(block)}
-        calls = [call for call in stored.calls if call.id not in cut]
-        return replace(stored, calls=calls, stop="toolUse" if calls else "error")
+        stored = self._append(facts, _key_of_attempt(key, taken), broke_off=True)
+        return stored if stored.calls else replace(stored, stop="error")
 
-    def _append(self, taken: Intake, key: str | None) -> Recorded:
+    def _append(self, taken: Intake, key: str | None, broke_off: bool = False) -> Recorded:
         if key is not None:
             taken.mint_from(key)
-        stored = recorded(self._journal.append(taken, key), taken.messages)
+        stored = recorded(self._journal.append(taken, key), taken.messages, broke_off)
         if stored.stop:
             self._unanswered = dict.fromkeys(call.id for call in stored.calls)
         else:

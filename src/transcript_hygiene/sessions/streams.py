@@ -83,12 +83,17 @@ class Incoming:
         return format is self.format and not self.stream.starts_another(chunk)
 
     def add(self, chunk: Json) -> None:
+        self.note_error(error_text(chunk.get("error")))
         self.stream.add(chunk)
-        self.error = self.error or error_text(chunk.get("error"))
+
+    def note_error(self, error: str) -> None:
+        """The stream stays open, as the provider may still say how far it came."""
+        if not self.finished:
+            self.error = self.error or error
 
     def assembled(self, stop: str = "error", error: str = "") -> Assembled:
         """`stop` and `error` say why it is over, in case it did not finish."""
-        if self.finished:
+        if self.finished and not self.error:
             return Assembled(self.format, self.stream.response())
         return Assembled(self.format, self.stream.response(), stop, self.error or error or ENDED_EARLY)
 
@@ -102,7 +107,7 @@ def assemble(format: Format, chunks: Iterable[Any]) -> Assembled:
         chunk = plain(given)
         found = format_of(chunk)
         if error := error_of(chunk):
-            incoming.error = error
+            incoming.note_error(error)
         elif found is not None and incoming.continues_with(chunk, found):
             incoming.add(chunk)
         elif found is not None or not isinstance(chunk, dict) or "role" in chunk:

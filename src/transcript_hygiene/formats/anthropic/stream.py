@@ -32,7 +32,7 @@ class MessageStream(Stream):
         if kind == "message_start":
             self.started = True
             message = as_dict(chunk.get("message"))
-            update(self.head, without(message, "content", "usage"))
+            update(self.head, without(message, "type", "content", "usage"))
             update(self.usage, as_dict(message.get("usage")))
             for index, block in enumerate(dicts(message.get("content"))):
                 self._start(index, block)

@@ -168,6 +168,8 @@ def _starts_call(call: Json, fragment: Json) -> bool:
     arguments, more = held.get("arguments"), function.get("arguments")
     if not more and function.get("name") == held.get("name") and fragment.get("id"):
         return False  # the call's head, sent again
+    if isinstance(more, str) and more.strip() and not more.lstrip().startswith("{"):
+        return False
     if isinstance(arguments, Pieces):
         return bool(arguments.texts) and arguments.texts[-1].rstrip().endswith("}") and _is_whole(joined(held))
     return isinstance(arguments, dict)
