@@ -56,9 +56,9 @@ def test_a_computer_use_screenshot_keeps_its_size():
 def test_orientation_and_transparency_are_kept():
     turned = Image.Exif()
     turned[0x0112] = 6
-    [upright] = repaired(block(picture((2400, 1200), "JPEG", exif=turned), "image/jpeg"), tidy=True)
-    assert opened(upright).size == (600, 1200)
-    [clear] = repaired(block(picture((2400, 8), mode="RGBA", colour=(0, 0, 0, 0))), tidy=True)
+    upright, note = repaired(block(picture((2400, 1200), "JPEG", exif=turned), "image/jpeg"), tidy=True)
+    assert opened(upright).size == (600, 1200) and "from 1200x2400 to 600x1200" in note["text"]
+    clear, _ = repaired(block(picture((2400, 8), mode="RGBA", colour=(0, 0, 0, 0))), tidy=True)
     assert opened(clear).convert("RGBA").getpixel((0, 0))[3] == 0
 
 
@@ -71,7 +71,7 @@ def test_the_limit_on_bytes_counts_the_base64_text():
 def test_over_twenty_images_only_the_offenders_are_scaled():
     wide, small = block(picture((2100, 21))), block(PNG)
     assert repaired(wide, *[small] * 19)[0] == wide
-    first, *rest = repaired(wide, *[small] * 20)
+    first, _, *rest = repaired(wide, *[small] * 20)
     assert opened(first).width == 2000 and rest == [small] * 20
 
 
@@ -159,7 +159,7 @@ def test_outcomes_are_remembered_within_a_bound(monkeypatch):
     ],
 )
 def test_colours_survive_scaling(kind, mode, colour, expected):
-    [image] = repaired(block(picture((2400, 32), kind, mode, colour), f"image/{kind.lower()}"), tidy=True)
+    image, _ = repaired(block(picture((2400, 32), kind, mode, colour), f"image/{kind.lower()}"), tidy=True)
     assert opened(image).size == (1200, 16)
     assert opened(image).getpixel((5, 5)) == pytest.approx(expected, abs=4)
 

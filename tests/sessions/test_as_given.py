@@ -121,6 +121,16 @@ def test_nor_when_they_come_in_geminis_own_shape():
     assert [part["functionResponse"]["response"]["n"] for part in sent] == [0, 1]
 
 
+@pytest.mark.parametrize("id", ["", "same"])
+def test_results_that_know_nothing_of_the_stored_ids_go_by_order(id):
+    session = stored(build("openclaw", [user("go"), assistant(call(id, "a"), call(id, "b"))]))
+    session.append([{"role": "toolResult", "toolCallId": id, "content": words} for words in ("of a", "of b")])
+    _, reply, *answers = session.replay(GPT).messages
+    assert [(each["tool_call_id"], each["content"]) for each in answers] == [
+        (each["id"], f"of {each['function']['name']}") for each in reply["tool_calls"]
+    ]
+
+
 def test_a_legacy_function_call_finds_a_result_by_its_stored_id():
     session = stored("go", {"role": "assistant", "function_call": {"name": "look", "arguments": "{}"}})
     session.append({"role": "toolResult", "toolCallId": session.messages()[-1]["content"][0]["id"], "content": "found"})

@@ -27,7 +27,7 @@ from streamed import (
 
 from transcript_hygiene import Target
 from transcript_hygiene.formats import FORMATS
-from transcript_hygiene.rules.matching import STAND_IN
+from transcript_hygiene.rules.stand_ins import STAND_IN
 from transcript_hygiene.sessions.intake import wire_messages
 
 OPUS, GPT, FLASH = "anthropic/claude-opus-4-6", "openai/gpt-4.1", "google/gemini-2.5-flash"

@@ -21,6 +21,8 @@ TOOL: Final = "tool"  # a turn of results, whatever role carries them on the wir
 CARRIER: Final = "carrier"  # runtime context
 NOTE: Final = "note"  # a summary, a shell run, or a message of the application's
 
+MINTED: Final = "call_minted_"  # how the id begins that a store gives to a call without one of its own
+
 
 # Nodes never point back at their holders. `acyclic` keeps the garbage collector off them in a compiled build.
 @mypyc_attr(acyclic=True)
@@ -161,7 +163,7 @@ class Result(Block):
 @mypyc_attr(acyclic=True)
 class Call(Block):
     result: Result | None = None
-    stored_id: str = ""  # the id that a store gave it, for want of one of its own; a result may name either
+    other_id: str = ""  # if a store gave it an id, the one of the two that is not `id`; a result may name either
     toolset: str = ""  # the built-in set of tools that it belongs to
     later: list[Result] | None = None  # the results after an interim one
     owes_result: bool = True

@@ -3,23 +3,21 @@
 How it works. A store keeps each entry twice: as it was given, and as openclaw messages. A replay reads what was
 given, with the reader of its own format. So to that format it goes out as it came, and to any other it is converted
 just as `repair` would. The openclaw messages add what a wire does not say: who wrote a reply and how it ended, where a
-prompt came from, and the ids that the store gave to calls that had none.
+prompt came from, which calls were cut off, and the ids that the store gave to calls that had none.
 """
 
-from typing import Any, Final, final
+from typing import Any, final
 
 from ..core.dialect import Dialect
 from ..core.history import History
-from ..core.model import ASSISTANT, TOOL, USER, Call, Node, Origin
+from ..core.model import ASSISTANT, MINTED, TOOL, USER, Call, Node, Origin
 from ..core.values import Json, as_dict, as_text
 from .format import Format
 from .openclaw import FORMAT as NATIVE
 from .openclaw.read import mark_compacted, read_messages, read_origin
-from .openclaw.read_blocks import content_blocks
+from .openclaw.read_blocks import content_blocks, read_call
 from .private import clean_message
 from .reading import split_misplaced
-
-MINTED: Final = "call_minted_"  # how an id starts that the store made
 
 
 @final
@@ -31,7 +29,7 @@ class _Note:
         self.origin: Origin | None = None
         self.stop = ""
         self.provenance: Json | None = None
-        self.call_ids: list[str] = []  # only if the store made one of them
+        self.calls: list[Json] = []  # as the store shows them; only if that says more than was given
 
     def take(self, shown: Json) -> None:
         if shown.get("role") == ASSISTANT:
@@ -58,10 +56,9 @@ class StoredHistory:
         """An entry's wire messages, and the openclaw messages that stand for them. False if those are only some."""
         messages = [clean_message(message, source) for message in given]
         notes = [_Note(source) for _ in messages]
-        ids = _call_ids(shown)
-        minted = any(id.startswith(MINTED) for id in ids)
-        if minted or (len(messages) > 1 and (len(shown) > 1 or shown[0].get("role") != ASSISTANT)):
-            offsets = _align(source, messages, shown, notes, ids if minted else [])
+        calls = _annotated_calls(shown)
+        if calls or (len(messages) > 1 and (len(shown) > 1 or shown[0].get("role") != ASSISTANT)):
+            offsets = _align(source, messages, shown, notes, calls)
         else:
             offsets = [0] * len(messages)
             for note in notes:
@@ -116,9 +113,10 @@ class StoredHistory:
         taken: dict[int, int] = {}
         for call in _calls(run):
             note = self._notes[call.index]
-            if note is not None and note.call_ids:
+            if note is not None and note.calls:
                 n = taken[call.index] = taken.get(call.index, -1) + 1
-                call.stored_id = note.call_ids[n] if note.call_ids[n].startswith(MINTED) else ""
+                shown = read_call(note.calls[n])
+                call.other_id, call.partial = shown.id if shown.id.startswith(MINTED) else "", shown.partial
         history.turns += run.turns
         if run.on_server and not run.converting:  # to another format such an item is left out, as the rest is stored
             history.on_server = run.on_server
@@ -129,12 +127,16 @@ def _calls(history: History) -> list[Call]:
     return [block for turn in history.turns for block in turn.blocks if isinstance(block, Call)]
 
 
-def _call_ids(shown: list[Json]) -> list[str]:
+def _annotated_calls(shown: list[Json]) -> list[Json]:
+    """All of the calls, if the store gave one an id or noted that it was cut off."""
     blocks = [block for each in shown if each.get("role") == ASSISTANT for block in content_blocks(each.get("content"))]
-    return [as_text(block.get("id")).partition("|")[0] for block in blocks if block.get("type") == "toolCall"]
+    calls = [block for block in blocks if block.get("type") == "toolCall"]
+    return calls if any("partialJson" in call or as_text(call.get("id")).startswith(MINTED) for call in calls) else []
 
 
-def _align(source: Format, messages: list[Any], shown: list[Json], notes: list[_Note], ids: list[str]) -> list[int]:
+def _align(
+    source: Format, messages: list[Any], shown: list[Json], notes: list[_Note], annotated: list[Json]
+) -> list[int]:
     """Fill in the notes, and return each message's first openclaw message. Empty if the two do not correspond.
 
     Each result is an openclaw message of its own, and so is every other turn.
@@ -146,13 +148,13 @@ def _align(source: Format, messages: list[Any], shown: list[Json], notes: list[_
     for turn in history.turns:
         groups += [[block] for block in turn.blocks] if turn.role == TOOL else [[turn, *turn.blocks]]
     calls = _calls(history)
-    if len(groups) != len(shown) or (ids and len(ids) != len(calls)):
+    if len(groups) != len(shown) or (annotated and len(annotated) != len(calls)):
         return []
     offsets = [len(shown) - 1] * len(messages)
     for offset, group in enumerate(groups):
         for index in {node.index for node in group}:
             offsets[index] = min(offsets[index], offset)
             notes[index].take(shown[offset])
-    for n, id in enumerate(ids):
-        notes[calls[n].index].call_ids.append(id)
+    for n, call in enumerate(annotated):
+        notes[calls[n].index].calls.append(call)
     return offsets

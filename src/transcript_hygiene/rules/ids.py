@@ -196,11 +196,11 @@ def _is_signed(turn: Turn) -> bool:
 def _label(history: History, call: Call, result: Result, by_name: bool) -> None:
     """Give a result its call's id and name, if either is wrong or the result is written anew anyway."""
     result.toolset = call.toolset
-    wrong_id = result.id != call.id and (not by_name or bool(result.id and (call.id or call.stored_id)))
+    wrong_id = result.id != call.id and (not by_name or bool(result.id and (call.id or call.other_id)))
     wrong_name = result.name != call.name and (call.edited if result.name else by_name)
     cause: Cause
     if wrong_id or wrong_name:
-        faulty = wrong_id and result.id != call.stored_id
+        faulty = wrong_id and result.id != call.other_id
         cause = call.change or (MISMATCH if faulty else history.unless_converting(MISMATCH, result))
     elif result.id != call.id or result.name != call.name:
         if not (history.converts(result) or result.edited):

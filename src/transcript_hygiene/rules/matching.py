@@ -5,7 +5,7 @@ from typing import Final
 from mypy_extensions import mypyc_attr
 
 from ..core.history import History
-from ..core.model import ASSISTANT, SYSTEM, TOOL, Call, Result, Turn
+from ..core.model import ASSISTANT, MINTED, SYSTEM, TOOL, Call, Result, Turn
 from ..core.rule import Example, refusal, rule
 from ..policy import Policy
 from .reasoning import drop_bound_thinking
@@ -96,8 +96,8 @@ class _Index:
         id, name = call.id.strip(), call.name.strip()
         _enqueue(self.by_id if id else self.unnumbered, id or name, call)
         _enqueue(self.by_name, name, call)
-        if call.stored_id:
-            _enqueue(self.by_id, call.stored_id, call)
+        if call.other_id:
+            _enqueue(self.by_id, call.other_id, call)
 
     def candidates(self, result: Result, id: str) -> _Queue | None:
         name = result.name.strip()
@@ -129,7 +129,7 @@ class _Frame(_Queue):
         if first is None or (id and first.id == id):
             return first
         if not id and not result.name:
-            return first if first is self.calls[-1] or not first.id else None
+            return first if first is self.calls[-1] or not first.id or first.id.startswith(MINTED) else None
         queue = self.candidates(result, id)
         return None if queue is None else queue.first_unanswered()
 

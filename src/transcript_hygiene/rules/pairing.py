@@ -237,7 +237,7 @@ class _Placer:
         """Must the results be in the order of their calls? If an id is only the store's, nothing else pairs them."""
         history = self.history
         return history.tidy or any(
-            call.result is not None and (history.converts(call.result) or (call.stored_id and call.result.id))
+            call.result is not None and (history.converts(call.result) or (call.other_id and call.result.id))
             for call in calls
         )
 

@@ -7,7 +7,7 @@ from itertools import chain, islice
 from typing import Any, NamedTuple
 
 from ..core.errors import InputError
-from ..core.model import ASSISTANT, USER, Origin
+from ..core.model import ASSISTANT, MINTED, USER, Origin
 from ..core.values import Json, as_data, as_id, as_text, dicts, is_blank, present, to_base64, to_json
 from ..engine.job import Job
 from ..engine.plain import MESSAGE_DEPTH, Flattener
@@ -21,8 +21,6 @@ from ..rules.wrappers import wrap_context
 from . import streams
 from .recorded import is_call
 from .streams import Assembled
-
-MINTED = "call_minted_"  # how the id of a call begins if it came without one of its own
 
 _NO_POLICY = Policy()
 

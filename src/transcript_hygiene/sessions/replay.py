@@ -11,19 +11,14 @@ from ..engine.incremental import Replayer
 from ..engine.job import Job
 from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..formats import FORMATS, HISTORY_KEYS, NATIVE
-from ..formats.format import Format
 from ..formats.openclaw.read import CARRIER_TYPE
 from ..formats.stored import StoredHistory
 from ..policy import Policy, Target
 from ..policy.resolve import settle
 from ..sources.timeline import Timeline
+from .intake import wire_messages
 
 _WARM_TARGETS = 4
-
-
-def wire_messages(format: Format, data: Any) -> list[Any]:
-    reply = format.replies.read(data) if isinstance(data, dict) else None
-    return format.messages_of({format.key: reply.messages if reply else data if isinstance(data, list) else [data]})
 
 
 class Request:

@@ -4,7 +4,7 @@ from typing import Final
 
 from ...core.dialect import DIALECTS
 from ...core.history import History
-from ...core.model import Block, Call, Media, Opaque, Origin, Reasoning, Text
+from ...core.model import MINTED, Block, Call, Media, Opaque, Origin, Reasoning, Text
 from ...core.values import Json, as_data, as_dict, as_id, as_text, dicts, parse_json, to_json
 from ..attachments import kind_of
 from ..private import without_private
@@ -52,7 +52,7 @@ def read_block(history: History, raw: Json, origin: Origin | None) -> Block:
         if "textSignature" in raw:
             _read_text_signature(block, as_text(raw["textSignature"]), origin)
     elif kind == "toolCall" or kind in CALL_TYPES:
-        block = _read_call(raw)
+        block = read_call(raw)
     elif kind == "thinking" or kind == "redacted_thinking":
         return _read_reasoning(raw)
     elif kind in _MEDIA_TYPES:
@@ -81,12 +81,14 @@ def _read_text_signature(text: Text, signature: str, origin: Origin | None) -> N
         text.item_id = signature
 
 
-def _read_call(raw: Json) -> Call:
+def read_call(raw: Json) -> Call:
     arguments = raw.get("arguments")
     call = Call(as_id(raw.get("id")), as_text(raw.get("name")), raw.get("input") if arguments is None else arguments)
     if "|" in call.id:
         call.id, _, call.item_id = call.id.partition("|")
         call.item_id = call.item_id.strip()
+    if call.id.startswith(MINTED):
+        call.other_id = as_text(raw.get("givenId"))
     call.owes_result = not raw.get("async")
     call.freeform = isinstance(call.arguments, str) and bool(raw.get("freeform"))
     call.partial = "partialJson" in raw and not isinstance(parse_json(as_text(raw["partialJson"]) or "{}"), dict)
