@@ -58,13 +58,10 @@ def test_every_kind_of_block_comes_back(format, at_once):
 @pytest.mark.parametrize("source", RICH)
 @pytest.mark.parametrize("format", RICH)
 def test_to_another_format_it_is_converted_as_by_repair(source, format):
-    replayed = stored(*RICH[source], origin=OWN[source]).replay(OWN[format], {}, tidy=False)
-    whole = repair({key_of(source): RICH[source]}, OWN[format], source=source, origin=OWN[source])
-    # A message of just a role and a string is of no one format, so it keeps its string.
-    plain = [{"type": "text", "text": "second-prompt"}]
-    assert str(replayed.messages).replace(
-        "'second-prompt'}", f"{plain}}}" if format == "anthropic" else "'second-prompt'}"
-    ) == str(whole.messages)
+    messages = [each for each in RICH[source] if each.get("content") != "second-prompt"]  # which fits any format
+    replayed = stored(*messages, origin=OWN[source]).replay(OWN[format], {}, tidy=False)
+    whole = repair({key_of(source): messages}, OWN[format], source=source, origin=OWN[source])
+    assert replayed.request[key_of(format)] == whole.request[key_of(format)]
     assert sorted(change.rule for change in replayed.changes) == sorted(change.rule for change in whole.changes)
 
 

@@ -4,7 +4,7 @@ from typing import Any, Final
 
 from ...core.carried import Carried, keys
 from ...core.model import Block, Call, Data, Result, Text
-from ...core.values import Json, as_dict, as_id, as_object, as_text, dicts, present, to_json, without
+from ...core.values import Json, as_dict, as_id, as_object, as_text, dicts, present, without
 from ..attachments import media_from_url
 
 _CALLER: Final = keys("type")
@@ -61,9 +61,7 @@ def _result(id: str, name: str, item: Json, outcome: Json) -> Result:
     elif output.get("type") == "computer_screenshot":
         content = [media_from_url("image", as_text(output.get("image_url")))]
     elif not outcome:
-        content = [
-            Text(f"[Status: {to_json(item.get('status') or 'unknown')}. The provider did not return the output.]")
-        ]
+        content = [Data(present({"status": item.get("status"), "note": "The output is not in this history."}))]
     else:
         content = _content(next(iter(outcome.values())) if len(outcome) == 1 else outcome)
     return Result(id, content, name, failed)
