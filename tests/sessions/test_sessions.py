@@ -16,7 +16,7 @@ from openai.types.responses import Response
 from server import CHAT_REPLY, CLAUDE_REPLY, REPLIES, RESPONSES_REPLY
 
 from transcript_hygiene import InputError, Store
-from transcript_hygiene.rules.matching import STAND_IN
+from transcript_hygiene.rules.stand_ins import STAND_IN
 from transcript_hygiene.rules.wrappers import BEGIN, END
 
 FABLE, GPT = "anthropic/claude-fable-5-1", "openai/gpt-5.2"
