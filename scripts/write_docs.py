@@ -1,17 +1,22 @@
-"""Writes the pages of docs/ that are tables of the code: rules, errors, providers and policy fields."""
+"""Writes the pages of docs/ that are tables of the code: rules, errors, providers, policy fields and settings."""
 
 import dataclasses
 import inspect
+import json
 import re
 from pathlib import Path
 
 from transcript_hygiene.core.rule import LESSONS, RULES
+from transcript_hygiene.core.settings import Settings
+from transcript_hygiene.formats import FORMATS, NATIVE
+from transcript_hygiene.formats.settings import ANY_VALUE
 from transcript_hygiene.policy.fields import Demands, Housekeeping, Learnt
 from transcript_hygiene.policy.providers import PROVIDERS
 from transcript_hygiene.policy.table import TABLE
 
 DOCS = Path(__file__).parents[1] / "docs"
 NOTICE = "<!-- Written by scripts/write_docs.py from the code. -->"
+END = "<!-- End of the written part. -->"
 
 
 def table(columns, rows):
@@ -139,8 +144,49 @@ def policy():
 {fields(Learnt)}"""
 
 
+def places(fields, name):
+    """Where a format writes a setting, or else where it reads it."""
+    found = [place for place in fields.places if place.name == name]
+    written = [".".join(path) for place in found for path in place.paths]
+    read = [".".join(path) for place in found for path in place.spellings]
+    return code(written) or (code(read) + ("" if name == "system" else " (read only)") if read else "none")
+
+
+def conversion():
+    tables = {name: format.settings for name, format in FORMATS.items() if format.on_wire}
+    tables["portable"] = NATIVE.settings
+    names = dict.fromkeys(name for each in reversed(tables.values()) for name in each.body.named)
+    rows = [
+        [f"`{name}`", *[places(each.body, name) for each in tables.values()]]
+        for name in names
+        if hasattr(Settings(), name)
+    ]
+    names = dict.fromkeys(name for each in tables.values() for name in each.function.named)
+    rows += [[f"a tool's `{name}`", *[places(each.function, name) for each in tables.values()]] for name in names]
+    ignored = [
+        [f"`{name}`", ", ".join(unreported(each.body.ignored, FORMATS.get(name, NATIVE).key))]
+        for name, each in tables.items()
+    ]
+    return f"""{table(["setting", *tables], rows)}
+
+These values are neither carried nor reported, since they ask for nothing:
+
+{table(["format", "values"], ignored)}"""
+
+
+def unreported(ignored, key):
+    return [
+        f"`{path}`" if value == ANY_VALUE else f"`{path}: {json.dumps(value)}`"
+        for path, value in ignored.items()
+        if path != key
+    ]
+
+
 def pages():
-    return {DOCS / f"{page.__name__}.md": f"{NOTICE}\n{page()}\n" for page in (rules, errors, providers, policy)}
+    whole = {DOCS / f"{page.__name__}.md": f"{NOTICE}\n{page()}\n" for page in (rules, errors, providers, policy)}
+    # This page is prose, but for the part between its two markers.
+    before, rest = (DOCS / "conversion.md").read_text(encoding="utf-8").split(NOTICE)
+    return {**whole, DOCS / "conversion.md": f"{before}{NOTICE}\n{conversion()}\n\n{END}{rest.split(END)[1]}"}
 
 
 if __name__ == "__main__":

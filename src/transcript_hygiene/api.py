@@ -18,7 +18,10 @@ from .formats import FORMATS, format_named
 from .formats.detect import detect
 from .formats.format import Format
 from .policy import Policy, Target, policy_for
+from .policy.families import identify
 from .policy.resolve import served_apis, settle
+
+VENDOR = "vendor"
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,9 @@ class Repaired:
     _findings: list[Finding] = field(repr=False, compare=False)
     _messages: list[Any] = field(repr=False)
     _system_moved: bool = field(repr=False)
+    # The declared tools that go out under another name, by their old one. The reply's calls have the new one.
+    renamed_tools: dict[str, str] = field(default_factory=dict, repr=False)
+    _plain: Json | None = field(default=None, repr=False, compare=False)  # where `request` holds SDK objects
 
     @cached_property
     def changes(self) -> list[Change]:
@@ -47,7 +53,8 @@ class Repaired:
     @property
     def sdk_arguments(self) -> Json:
         """`request` with the model, arranged as keywords for the vendor's SDK."""
-        return format_named(self.target.api or "").arguments_for_sdk(self.request, self.target.model)
+        request = self.request if self._plain is None else self._plain
+        return format_named(self.target.api or "").arguments_for_sdk(request, self.target.model, self.policy)
 
 
 class LoadedMessages(list[Any]):
@@ -73,7 +80,7 @@ def repair(
 
     source: the input's format; detected if left out.
     origin: the model that wrote the history, as "provider/model"; by default, the one that the body names.
-    to: the output's format; "openclaw" gives cleaned native messages.
+    to: the output's format. "vendor" is the provider's own for the model; "openclaw" gives cleaned native messages.
     tidy: also do the house-keeping; by default only for openclaw input.
     error: the provider's refusal of this history, as text or an exception. `Repaired.policy` keeps what it taught.
     policy: use this instead of the target's own.
@@ -88,12 +95,13 @@ def repair(
         return packed(job, done, job.write(done, done.turns), findings)
     request = {job.source.key: given.original} if job.body is None else given.original
     listed = request.get(job.source.key)
-    return Repaired(request, job.target, job.policy, [], listed if isinstance(listed, list) else messages, False)
+    listed = listed if isinstance(listed, list) else messages
+    return Repaired(request, job.target, job.policy, [], listed, False, _plain=job.body)
 
 
 def packed(job: Job, done: History, messages: list[Any], findings: list[Finding]) -> Repaired:
     moved = any(turn.index >= 0 for turn in done.system)
-    return Repaired(job.request(done, messages), job.target, job.policy, findings, messages, moved)
+    return Repaired(job.request(done, messages), job.target, job.policy, findings, messages, moved, done.renamed_tools)
 
 
 def check(
@@ -155,13 +163,13 @@ class Input:
     ) -> tuple[Job, list[Any]]:
         body = self.value if isinstance(self.value, dict) else None
         named = _named_model(body or {})
-        output = format_named(to) if to else None
         target = with_model(target, body or {})
+        output = format_named(served_apis(target)[0] if to == VENDOR else to) if to else None
         if output is not None and output.on_wire:
             target = replace(target, api=output.name)
         listed = as_list(self.value if body is None else body.get("messages"))
         source = source or self.format
-        reader = format_named(source) if source else detect(body, listed, served_apis(target))
+        reader = format_named(source) if source else detect(body, listed, served_apis(target), _foreign(named, target))
         target = settle(target, reader.name)
         for finding in self.findings if body is None else []:  # a bare list has no key until its format is known
             finding.key = f"{reader.key}.{finding.key}"
@@ -180,6 +188,11 @@ class Input:
 
 def _named_model(body: Json) -> str:
     return as_text(body.get("model") or body.get("modelId"))
+
+
+def _foreign(named: str, target: Target) -> str:
+    """The model that the body names, unless the body may well have been written for the target."""
+    return "" if identify(named).family == identify(target.model).family else named
 
 
 def with_model(target: Target, body: Json) -> Target:

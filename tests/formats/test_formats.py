@@ -84,12 +84,12 @@ def test_what_conversion_cannot_carry_is_a_change():
     block = {"type": "text", "text": "a", "cache_control": {"type": "ephemeral"}}
     request = {
         "messages": [{"role": "user", "content": [block, {"type": "future"}]}],
-        "top_k": 0,
+        "container": "c",
         "system": "s",
         "tools": [{"type": "web_search_20250305", "name": "w"}],
     }
     assert [change.where for change in check(request, TARGETS["gemini"])] == [
-        "top_k",
+        "container",
         "tools.0",
         "messages.0.content.0.cache_control",
         "messages.0.content.1",

@@ -18,7 +18,7 @@ from ..core.changes import Change
 from ..core.dialect import wire_formats
 from ..core.errors import HygieneError, InputError
 from ..core.rule import RULES
-from ..core.values import to_base64
+from ..core.values import present, to_base64
 from ..engine import refusals
 from ..formats import FORMATS, NATIVE
 from ..policy import Policy, Target, policy_for
@@ -180,8 +180,11 @@ def _report(source: Source, changes: list[Change], verdict: str, err: bool = Fal
 @click.argument("file")
 @_reading
 @click.option(
-    "--to", type=click.Choice(list(FORMATS), case_sensitive=False), help="The output's format, if not the target's."
+    "--to",
+    type=click.Choice([*FORMATS, library.VENDOR], case_sensitive=False),
+    help="The output's format; vendor is the provider's own for the model.",
 )
+@click.option("--max-tokens", type=click.IntRange(min=1), help="The output limit of a request made from a session.")
 @click.option("--tidy/--no-tidy", default=None, help="Also do the house-keeping. On by default for sessions.")
 @click.option("-o", "--output", metavar="PATH", help="Write the request here instead of to standard output.")
 def repair(
@@ -191,6 +194,7 @@ def repair(
     source: str | None,
     session: str | None,
     output: str | None,
+    max_tokens: int | None,
     **keywords: Any,
 ) -> None:
     """Write a request that the target accepts, and a summary to standard error.
@@ -205,9 +209,12 @@ def repair(
     refuse_overwriting(file, output)
     [each] = sources.histories(_file(file), file, session, one=True)
     with _within(each):
-        fixed = library.repair(
-            each.history, wanted, source=source or each.format, policy=each.policy(wanted), **keywords
-        )
+        history, format = each.history, source or each.format
+        if format == NATIVE.name and isinstance(history, list) and wanted.model:
+            history = present({"max_tokens": max_tokens, NATIVE.key: history})
+        elif max_tokens:
+            raise click.UsageError("--max-tokens is for a session, and a target with a model")
+        fixed = library.repair(history, wanted, source=format, policy=each.policy(wanted), **keywords)
     if output is None:
         say(_json(fixed.request))
     else:

@@ -57,8 +57,7 @@ def as_openclaw(job: Job, messages: list[Json]) -> list[tuple[int, Json]]:
     history = job.read(messages)
     if not history.converting:
         return list(enumerate(messages))
-    system = job.source.read_settings(job.body).system if job.body else []
-    text = joined_text(system)
+    text = joined_text([block for block, _ in job.source.settings.read(job.body or {}).system])
     first = [(-1, {"role": "system", "content": text})] if text else []
     return first + [(turn.index, message) for turn in history.turns for message in job.write(history, [turn])]
 

@@ -11,6 +11,7 @@ from ..core.findings import DECODING, Finding
 from ..core.rule import Example, refusal, rule
 from ..core.values import MAX_DEPTH, PRIVATE_KEYS
 from ..rules.foreign import NOT_CARRIED
+from .sdk_objects import dumped, is_sdk_object
 
 LONE_SURROGATE: Final = rule(
     "lone-surrogate",
@@ -154,8 +155,8 @@ class Flattener:
         if size >= 0:
             self.size += size
             return value
-        if hasattr(value, "model_dump") and not isinstance(value, type):
-            value = value.model_dump(by_alias=True, exclude_none=True)
+        if is_sdk_object(value):
+            value = dumped(value)
         if isinstance(value, Mapping):
             copy = {}
             for key, item in value.items():

@@ -4,6 +4,7 @@ from typing import Any
 
 from ..core.errors import InputError
 from ..core.values import Json, as_dict, as_text, dicts
+from ..policy.families import identify
 from . import FORMATS
 from .format import Format
 
@@ -42,10 +43,11 @@ def _is_bare_text(message: Json) -> bool:
     return plain and len(message) == 2  # those two keys, and so no other
 
 
-def detect(body: Json | None, messages: list[Any], served: tuple[str, ...]) -> Format:
+def detect(body: Json | None, messages: list[Any], served: tuple[str, ...], model: str = "") -> Format:
     """The format of a body, or of a bare list if `body` is None. Each format declares its own evidence.
 
-    A tie goes to the first that the target serves.
+    A tie goes to the usual format of `model`, which is the one that the body was written for if that is of another
+    family than the target's. After that it goes to the first format that the target serves.
     """
     candidates = list(FORMATS.values()) if body is None else _by_key(body)
     if len(candidates) == 1:
@@ -65,7 +67,11 @@ def detect(body: Json | None, messages: list[Any], served: tuple[str, ...]) -> F
                 return each
         suspected = suspected or next((each for each in candidates if each.suspects(message)), None)
         has_lists = has_lists or isinstance(message.get("content"), list)
-    return suspected or _by_settings(body or {}, candidates) or _break_tie(body is None, has_lists, candidates, served)
+    if suspected is not None:
+        return suspected
+    if body is not None:
+        candidates = _by_settings(body, candidates)
+    return _break_tie(body is None, has_lists, candidates, served, model)
 
 
 def _by_key(body: Json) -> list[Format]:
@@ -77,16 +83,24 @@ def _by_key(body: Json) -> list[Format]:
     return found
 
 
-def _by_settings(body: Json, candidates: list[Format]) -> Format | None:
+def _by_settings(body: Json, candidates: list[Format]) -> list[Format]:
+    """Those with the most evidence in the rest of the body. A body may hold a stray key of another format."""
     tools = dicts(body.get("tools"))
-    by_key = (each for each in candidates if any(key in body for key in each.body_keys))
-    by_tool = (each for each in candidates if any(each.recognises_tool(tool) for tool in tools))
-    return next(by_key, None) or next(by_tool, None)
+    scores: list[int] = []
+    for each in candidates:
+        keys = sum([body.get(key) is not None for key in each.body_keys])
+        scores.append(keys + 2 * any(each.recognises_tool(tool) for tool in tools))
+        if scores[-1] and not each.on_wire:  # its settings are spelt like those of others
+            return [each]
+    return [each for each, score in zip(candidates, scores, strict=True) if score == max(scores)]
 
 
-def _break_tie(bare: bool, has_lists: bool, candidates: list[Format], served: tuple[str, ...]) -> Format:
+def _break_tie(bare: bool, has_lists: bool, candidates: list[Format], served: tuple[str, ...], model: str) -> Format:
     fitting = ("lists",) if has_lists else ("lists", "strings")
     possible = [each for each in candidates if each.plain_messages in fitting] or candidates
+    written_for = [each for each in possible if model and each.is_usual_for(identify(model))]
+    if written_for:
+        return written_for[-1]  # the formats of one vendor are listed after Chat Completions, which nearly all have
     usual = FORMATS.get(served[0]) if served else None
     if bare and usual is not None and usual.attracts_plain_lists:
         # Read in a format that the host also serves, they would stay in that one.

@@ -8,30 +8,27 @@ from ..core.dialect import Dialect
 from ..core.errors import InputError
 from ..core.history import History
 from ..core.model import Block
-from ..core.settings import Facts
 from ..core.values import Json
 from ..policy import Policy
+from ..policy.families import Model
 from ..rules.pipeline import check_order
 from ..rules.step import Step
 from .replies import NO_REPLIES, Replies
-from .settings import Settings
+from .settings import SettingsTable
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Format(Dialect):
     # Adds the turns of `history.messages[start:end]`.
     read: Callable[[History, int, int], None]
-    read_settings: Callable[[Json], Settings]
-    write_settings: Callable[[Settings, Policy], Json]
-    # What a body says, outside its history, that the rules must know.
-    facts: Callable[[Json], Facts] = lambda body: Facts()
+    settings: SettingsTable
     replies: Replies = NO_REPLIES
     # The history as a list, for a format that also takes it in other shapes.
     as_messages: Callable[[Any], Any] = lambda given: given
     # With `system_apart`: the envelope with these blocks added to its system prompt.
     with_system: Callable[[History, list[Block]], Json] | None = None
     # From a request and its model to the keywords of the vendor's SDK, if they are not the request's own keys.
-    sdk_arguments: Callable[[Json, str], Json] | None = None
+    sdk_arguments: Callable[[Json, str, Policy], Json] | None = None
 
     model_key: str = "model"
     names_model: bool = True  # a body names the model; if not, the URL does
@@ -51,6 +48,7 @@ class Format(Dialect):
     suspects: Callable[[Json], bool] = lambda message: False  # a message that hints at it
     body_keys: tuple[str, ...] = ()  # keys that only its bodies have
     recognises_tool: Callable[[Json], bool] = lambda tool: False
+    is_usual_for: Callable[[Model], bool] = lambda model: False  # a body that names this model is likely in it
     # Which messages of just a role and text are valid in it: none; those whose content is a string; or a list too.
     plain_messages: Literal["none", "strings", "lists"] = "none"
     takes_bare_strings: bool = False  # a string is a message
@@ -67,5 +65,5 @@ class Format(Dialect):
             raise InputError(f"a {self.name} request needs a list here", self.key)
         return messages
 
-    def arguments_for_sdk(self, request: Json, model: str) -> Json:
-        return self.sdk_arguments(request, model) if self.sdk_arguments else {self.model_key: model, **request}
+    def arguments_for_sdk(self, request: Json, model: str, policy: Policy) -> Json:
+        return self.sdk_arguments(request, model, policy) if self.sdk_arguments else {self.model_key: model, **request}

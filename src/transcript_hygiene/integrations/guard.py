@@ -55,6 +55,7 @@ class Guard:
 
     def _policy(self, route: Route, target: Target) -> Policy:
         policy = self._taught.get((route, settle(target))) or policy_for(target)
+        policy = policy.replace(checks_settings=False) if route.gateway else policy
         # The gateway has its own places for these, and fills them as it converts.
         return policy.replace(thought_signatures="ignored", result_media="accepted") if route.bridged else policy
 

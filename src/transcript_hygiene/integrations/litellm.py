@@ -43,7 +43,7 @@ def _read(call: Mapping[str, Any], call_type: str) -> tuple[Route, Json] | None:
     model = Target.of(f"{provider}/{model}").model
     bridged = provider in PROVIDERS and served_apis(Target(provider, model))[0] not in (api, *_OPENAI_APIS.values())
     body = {key: call[key] for key in (FORMATS[api].key, *_BEARS_ON_HISTORY) if call.get(key) is not None}
-    return Route(provider, api, model, base, bridged), body
+    return Route(provider, api, model, base, bridged, gateway=True), body
 
 
 def _provider_of(model: str) -> str:

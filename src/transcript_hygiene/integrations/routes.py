@@ -17,6 +17,7 @@ class Route(NamedTuple):
     model: str = ""  # empty if the body names it
     host: str = ""
     bridged: bool = False  # a gateway will convert the request to another format
+    gateway: bool = False  # one stands in between, and fits the settings to the host itself
 
 
 @lru_cache(maxsize=256)

@@ -48,6 +48,10 @@ class Model(NamedTuple):
     def before(self, family: str, major: int, minor: int = 0) -> bool:
         return self.family == family and self.version < (major, minor)
 
+    def between(self, family: str, first: tuple[int, int], last: tuple[int, int] = (98, 0)) -> bool:
+        """False without a known version, so that an alias or a deployment's name does not cost a setting."""
+        return self.family == family and first <= self.version <= last
+
     @property
     def prefix_bound(self) -> bool:
         return self.since("claude", 5, 1 if self.named("fable|mythos") else 5)

@@ -7,6 +7,7 @@ from typing import Any, Literal, get_args, get_origin
 import msgspec
 
 from ..core.errors import PolicyError
+from ..core.settings import EFFORTS
 from ..core.values import MB
 
 WEB_IMAGES = frozenset({"image/png", "image/jpeg", "image/gif", "image/webp"})
@@ -78,8 +79,55 @@ class Demands:
     system_role: Literal["", "system", "developer"] = ""
     # The most cache markers in a request, whose order of lifetimes then counts too; 0 if they are not checked.
     max_cache_markers: int = 0
-    # The request's key for the output limit, where the format has two.
+
+    # Settings that the model is known to refuse are repaired within one format too, and not only in a conversion.
+    checks_settings: bool = True
+    # Keys of a body that the host refuses or ignores. A setting moves to its other key, if it has one.
+    refused_keys: frozenset[str] = frozenset()
+    # If set, the only keys that stay in a body which names a model of another family.
+    known_keys: frozenset[str] | None = None
+    # Settings that a conversion leaves out, since the host or model is not known to take them.
+    doubtful_settings: frozenset[str] = frozenset()
+    # The key that a conversion gives the output limit, where the format has two.
     output_limit_key: str = "max_tokens"
+    # The highest output limit; 0 if unknown.
+    max_output_tokens: int = 0
+    # The lowest output limit; 0 if unknown.
+    min_output_tokens: int = 0
+    # The highest temperature; 0 if unknown.
+    max_temperature: float = 0.0
+    # When the model takes no `top_k` or penalty, and no temperature but 1.
+    fixed_sampling: Literal["never", "while-reasoning", "always"] = "never"
+    # The lowest `top_p` that it takes then.
+    fixed_min_top_p: float = 1.0
+    # `top_p` is refused beside a temperature.
+    temperature_or_top_p: bool = False
+    # The most stop sequences; 0 for no limit.
+    max_stop_sequences: int = 0
+    # A stop sequence of only whitespace is refused.
+    refuses_blank_stops: bool = False
+    # The reasoning efforts that the model takes; None if unknown.
+    efforts: frozenset[str] | None = None
+    # Which it takes of `enabled`, `adaptive`, `disabled` and `between_tools` thinking; None if unknown.
+    thinking_types: frozenset[str] | None = None
+    # The lowest thinking budget; 0 if a conversion should give none.
+    min_budget: int = 0
+    # The highest thinking budget; 0 if unknown.
+    max_budget: int = 0
+    # The thinking budget must be below the output limit.
+    budget_within_limit: bool = False
+    # A forced tool call: allowed; unless thinking has a budget; unless thinking is on; or refused.
+    forced_tool: Literal["allowed", "unless-budget", "unless-thinking", "refused"] = "allowed"
+    # Reasoning beside function tools: allowed; only if the request does not ask for it; or it must be turned off.
+    reasoning_beside_tools: Literal["allowed", "unasked", "refused"] = "allowed"
+    # A strict schema: any; closed objects with every property required; or closed objects and no bounds on values.
+    strict_schemas: Literal["any", "all-required", "no-bounds"] = "any"
+    # JSON output may be asked for beside tools.
+    json_beside_tools: bool = True
+    # JSON mode is refused unless the prompt mentions JSON.
+    json_mode_needs_word: bool = False
+    # The vendor's SDK takes keys that it does not know in `extra_body`.
+    sdk_has_extra_body: bool = True
 
     # Where a system message may stand.
     system_position: Literal["anywhere", "after-user", "not-after-reply", "leading", "first", "nowhere"] = "anywhere"
@@ -226,8 +274,10 @@ def checked(name: str, value: object) -> Any:
     except msgspec.ValidationError as error:
         choices = f"; use one of {', '.join(map(repr, get_args(kind)))}" if get_origin(kind) is Literal else ""
         raise PolicyError(f"{error}{choices}", name) from None
-    if isinstance(value, int) and value < 0:
+    if isinstance(value, (int, float)) and value < 0:
         raise PolicyError("cannot be negative", name)
     if name == "refused_media" and isinstance(value, frozenset) and not value <= _MEDIA:
         raise PolicyError(f"use any of {', '.join(sorted(_MEDIA))}", name)
+    if name == "efforts" and isinstance(value, frozenset) and not value <= set(EFFORTS):
+        raise PolicyError(f"use any of {', '.join(EFFORTS)}", name)
     return value

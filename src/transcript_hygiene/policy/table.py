@@ -4,63 +4,13 @@ Each row cites its sources: a URL, a repository and a file, or recorded requests
 marked "inferred".
 """
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any
 
 from ..core.values import MB
-from .families import Model
-from .fields import WEB_IMAGES, checked
-from .providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, PROVIDERS, RESPONSES
-
-
-class Row(NamedTuple):
-    title: str
-    apis: tuple[str, ...]  # empty for all
-    providers: tuple[str, ...]  # empty for all
-    models: Callable[[Model], bool] | None
-    sources: tuple[str, ...]
-    fields: dict[str, Any]
-
-
-def row(
-    title: str,
-    apis: str = "",
-    providers: str = "",
-    models: Callable[[Model], bool] | None = None,
-    /,
-    *,
-    sources: list[str],
-    **fields: Any,
-) -> Row:
-    """A misspelt name or value fails here, on import. Left in, it would fail only for the row's own targets."""
-    for name in providers.split():
-        if name not in PROVIDERS:
-            raise ValueError(f"row {title!r} names the unknown provider {name!r}; use one of {', '.join(PROVIDERS)}")
-    fields = {name: checked(name, value) for name, value in fields.items()}
-    if isinstance(sources, str) or not (sources and all(sources)):
-        raise ValueError(f"row {title!r} needs a list of sources")
-    return Row(title, tuple(apis.split()), tuple(providers.split()), models, tuple(sources), fields)
-
-
-def family(*names: str) -> Callable[[Model], bool]:
-    return lambda model: model.family in names
-
-
-def named(pattern: str) -> Callable[[Model], bool]:
-    return lambda model: model.named(pattern)
-
-
-def github(path: str) -> str:
-    return f"https://github.com/{path}"
-
-
-def claude_docs(page: str) -> str:
-    return f"https://platform.claude.com/docs/en/{page}"
-
-
-def recorded(repository: str) -> str:
-    return f"recorded requests in {repository}"
-
+from .fields import WEB_IMAGES
+from .providers import ANTHROPIC, BEDROCK, CHAT, GEMINI, RESPONSES
+from .rows import claude_docs, family, github, named, recorded, row
+from .settings_table import SETTINGS_TABLE
 
 CLAUDE = family("claude")
 CLAUDE_APIS = f"{ANTHROPIC} {BEDROCK}"
@@ -200,7 +150,7 @@ TABLE = [
     # OpenAI.
     row("Any model", CHAT, "openai azure",
         **NO_TIDY_TURNS, sanitize_mode="images-only", reasoning_field="", id_max_length=64,
-        plain_tool_names=True, strict_schema=True, output_limit_key="max_completion_tokens", assistant_media=False,
+        plain_tool_names=True, strict_schema=True, assistant_media=False,
         sources=[OPENCLAW_DOCS, OPENAI_CHAT_TYPES, github("mcp-use/mcp-use/issues/90"),
                  github("decolua/9router/issues/3167")]),
     row("GPT and o models", CHAT, "openai azure", family("gpt"),
@@ -232,11 +182,12 @@ TABLE = [
         **NO_TIDY_TURNS, tool_call_id_mode="strict9", id_charset="nine", plain_tool_names=True, name_max_length=64,
         arguments_may_be_objects=True, refuses_user_after_tool=True, refuses_empty_messages=True, prefill="flagged",
         system_position="not-after-reply", system_role="system", assistant_media=False,
-        documents_as_urls=True,
+        documents_as_urls=True, refused_media=frozenset({"video"}),
         refused_fields=frozenset({"reasoning_content", "thinking_blocks", "reasoning", "reasoning_details"}),
         sources=[MISTRAL_VALIDATOR, OPENCLAW_DOCS, "the types of the mistralai SDK", github("co-l/openfox/issues/220"),
                  PYDANTIC_AI_REQUESTS]),
-    row("Models of 2024", CHAT, "mistral", named(r"-24\d\d|open-mi[sx]tral"), refused_media=frozenset({"document"}),
+    row("Models of 2024", CHAT, "mistral", named(r"-24\d\d|open-mi[sx]tral"),
+        refused_media=frozenset({"document", "video"}),
         sources=["inferred: these models are older than document parts"]),
 
     # Models that want their reasoning back.
@@ -301,5 +252,7 @@ TABLE = [
     row("Qwen 3.5 and later", CHAT, TEMPLATE_HOSTS, lambda m: m.since("qwen", 3, 5),
         system_position="first", system_role="system", needs_user_turn=True,
         sources=["ggml-org/llama.cpp, models/templates/Qwen3.5-0.8B.jinja", github("vllm-project/vllm/issues/41114")]),
+
+    *SETTINGS_TABLE,
 ]
 # fmt: on

@@ -1,5 +1,8 @@
 """Anthropic's Messages API."""
 
+import re
+
+from .. import sdk
 from ..format import Format
 from . import read, replies, rules, settings, write
 from .cache_markers import fix_cache_markers, move_misplaced_markers
@@ -13,8 +16,18 @@ FORMAT = Format(
         r"/model/([^/]*anthropic[^/]*)/invoke(?:-with-response-stream)?",
     ),
     recognises=read.recognises,
-    body_keys=("system", "anthropic_version", "stop_sequences", "output_config", "thread"),
-    recognises_tool=lambda tool: "function" not in tool,
+    suspects=lambda message: "output_config" in message,
+    body_keys=(
+        "system",
+        "anthropic_version",
+        "stop_sequences",
+        "output_config",
+        "output_format",
+        "mcp_servers",
+        "thread",
+    ),
+    recognises_tool=lambda tool: "input_schema" in tool or bool(re.search(r"_\d{8}$|_toolset$", str(tool.get("type")))),
+    is_usual_for=lambda model: model.family == "claude" and "/" not in model.id,  # a router's ids have a prefix
     plain_messages="lists",
     joins_turns=True,
     system_apart=True,
@@ -27,9 +40,8 @@ FORMAT = Format(
     write=write.Writer().write,
     carries=write.carries,
     with_system=write.with_system,
-    read_settings=settings.read_settings,
-    write_settings=settings.write_settings,
-    facts=settings.facts,
+    settings=settings.TABLE,
+    sdk_arguments=sdk.for_messages,
     first_steps=[
         rules.drop_blank_system_text,
         rules.fix_compaction,

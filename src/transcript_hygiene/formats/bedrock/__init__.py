@@ -2,7 +2,7 @@
 
 from ..anthropic.rules import drop_blank_system_text
 from ..format import Format
-from . import read, replies, rules, settings, write
+from . import read, replies, rules, sdk, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -22,9 +22,14 @@ FORMAT = Format(
     write=write.Writer().write,
     carries=write.carries,
     with_system=write.with_system,
-    read_settings=settings.read_settings,
-    write_settings=settings.write_settings,
-    facts=settings.facts,
+    settings=settings.TABLE,
+    sdk_arguments=sdk.for_converse,
     first_steps=[drop_blank_system_text, rules.drop_lone_cache_points],
-    last_steps=[rules.fix_documents, rules.declare_a_tool, rules.limit_cache_points, rules.turn_off_thinking],
+    last_steps=[
+        rules.fix_documents,
+        rules.declare_a_tool,
+        rules.limit_cache_points,
+        rules.turn_off_thinking,
+        settings.mark_end_for_cache,
+    ],
 )

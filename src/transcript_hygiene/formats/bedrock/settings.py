@@ -1,63 +1,122 @@
 """What a Converse body holds besides its history."""
 
-from typing import Final
+from typing import Any, Final
 
-from ...core.model import Text
-from ...core.settings import Facts
-from ...core.values import Json, as_dict, as_text, dicts, present
+from ...core.history import History
+from ...core.model import Reasoning
+from ...core.settings import Path, Settings, Tool
+from ...core.values import Json, as_dict, as_text, parse_json, to_json
 from ...policy import Policy
-from ..settings import NO_PARAMETERS, Settings, Tool
+from ...rules.step import TURN, step
+from ..anthropic.settings import mark_system, marker, thinking_places, ttl_of
+from ..settings import ANY_VALUE, Fields, Place, SettingsTable, add_system, add_tool, enforce_schema, entries, state
 from .read import shown_text
 
 EXTRA: Final = "additionalModelRequestFields"
-UNUSED_TOOL: Final = Tool("no_tool", "No tool is available now. Never call this.", NO_PARAMETERS)
+UNUSED_TOOL: Final = Tool("no_tool")
+UNUSED_TOOL.description = "No tool is available now. Never call this."
+UNUSED_TOOL.schema = {"type": "object", "properties": {}}
 
-
-def read_settings(body: Json) -> Settings:
-    inference, config = as_dict(body.get("inferenceConfig")), as_dict(body.get("toolConfig"))
-    settings = Settings(inference.get("maxTokens"))
-    settings.leave(body, "", "modelId", "messages", "system", "toolConfig", "inferenceConfig")
-    settings.leave(inference, "inferenceConfig", "maxTokens")
-    for n, block in enumerate(dicts(body.get("system"))):
-        settings.system.append(Text(as_text(block.get("text")) or shown_text(block)))
-        settings.leave(block, f"system.{n}", "text")
-    for n, tool in enumerate(dicts(config.get("tools"))):
-        spec, where = as_dict(tool.get("toolSpec")), f"toolConfig.tools.{n}"
-        if not spec:
-            settings.left.append(where)
-        elif spec.get("name") != UNUSED_TOOL.name:
-            settings.add_tool(spec, as_dict(spec.get("inputSchema")).get("json"), f"{where}.toolSpec", "inputSchema")
-    choice = as_dict(config.get("toolChoice"))
-    settings.choice = next(iter(choice), "").replace("any", "required")
-    settings.chosen = as_text(as_dict(choice.get("tool")).get("name"))
-    return settings
-
-
-def write_settings(settings: Settings, policy: Policy) -> Json:
-    body: Json = {"modelId": policy.model}
-    if settings.limit:
-        body["inferenceConfig"] = {"maxTokens": settings.limit}
-    # Converse cannot forbid tools except by declaring none.
-    if settings.choice == "none":
-        settings.left.append("tools")
-    elif settings.tools:
-        body["toolConfig"] = {"tools": [tool_spec(tool) for tool in settings.tools]}
-        if settings.choice:
-            body["toolConfig"]["toolChoice"] = {
-                settings.choice.replace("required", "any"): present({"name": settings.chosen})
-            }
-    return body
-
-
-def facts(body: Json) -> Facts:
-    tools = dicts(as_dict(body.get("toolConfig")).get("tools"))
-    return Facts(
-        thinking=as_text(as_dict(as_dict(body.get(EXTRA)).get("thinking")).get("type")),
-        tool_names=frozenset([as_text(as_dict(tool.get("toolSpec")).get("name")) for tool in tools]),
-    )
+_SCHEMA: Final = "outputConfig.textFormat.structure.jsonSchema"
+_FUNCTION: Final = Fields(
+    Place("name", "toolSpec.name"),
+    Place("description", "toolSpec.description"),
+    Place("schema", "toolSpec.inputSchema.json"),
+    Place("strict", "toolSpec.strict", encode=lambda strict: strict or None),
+    Place("cache_ttl", "cachePoint", implied=True),
+)
 
 
 def tool_spec(tool: Tool) -> Json:
-    return {
-        "toolSpec": present({"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.schema}})
-    }
+    return _FUNCTION.written(tool)
+
+
+def _read_system(settings: Settings, given: Any, path: Path) -> None:
+    for block, at in entries(settings, given, path):
+        if "cachePoint" in block:
+            mark_system(settings, block["cachePoint"], (*at, "cachePoint"))
+        if "cachePoint" not in block or "text" in block:
+            add_system(settings, block.get("text") or shown_text(block), (*at, "text"))
+        settings.leave(block, at, "text", "cachePoint")
+
+
+def _read_tools(settings: Settings, given: Any, path: Path) -> None:
+    for entry, at in entries(settings, given, path):
+        spec, ttl = as_dict(entry.get("toolSpec")), ttl_of(entry.get("cachePoint"))
+        if ttl and len(entry) == 1 and settings.tools and not settings.tools[-1].cache_ttl:
+            state(settings.tools[-1], "cache_ttl", ttl, at)
+        elif "cachePoint" in entry and not spec:
+            settings.left.append(at)
+        elif not (settings.whole and entry == tool_spec(UNUSED_TOOL)):
+            add_tool(settings, _FUNCTION if spec else None, entry, at, spec.get("name"))
+
+
+def _write_tools(settings: Settings) -> list[Json] | None:
+    written: list[Json] = []
+    for tool in settings.tools:
+        written.append(tool_spec(tool))
+        if tool.cache_ttl:
+            written.append({"cachePoint": marker("default", tool.cache_ttl)})
+    return written or None
+
+
+def _read_choice(settings: Settings, given: Any, path: Path) -> None:
+    choice = as_dict(given)
+    kind = next((key for key in ("tool", "any", "auto") if isinstance(choice.get(key), dict)), "")
+    if not kind:
+        settings.left.append(path)
+        return
+    state(settings, "choice", "auto" if kind == "auto" else "required", path)
+    if kind == "tool":
+        state(settings, "allowed", [as_text(choice[kind].get("name"))], path)
+    settings.leave(choice, path, kind)
+    settings.leave(choice[kind], (*path, kind), "name" if kind == "tool" else "")
+
+
+def _write_choice(settings: Settings) -> Json | None:
+    if settings.choice == "required":
+        return {"tool": {"name": settings.allowed[0]}} if settings.allowed else {"any": {}}
+    return {"auto": {}} if settings.choice else None
+
+
+TABLE: Final = SettingsTable(
+    Fields(
+        Place("system", also=("system",), read=_read_system),
+        Place("limit", "inferenceConfig.maxTokens"),
+        Place("temperature", "inferenceConfig.temperature"),
+        Place("top_p", "inferenceConfig.topP"),
+        Place("top_k", f"{EXTRA}.top_k"),
+        Place("stop", "inferenceConfig.stopSequences"),
+        Place(
+            "schema_kind",
+            "outputConfig.textFormat.type",
+            implied=True,
+            write=lambda settings: None if settings.schema is None else "json_schema",
+        ),
+        Place("schema", f"{_SCHEMA}.schema", decode=lambda given: parse_json(as_text(given)), encode=to_json),
+        Place("schema_name", f"{_SCHEMA}.name"),
+        Place("schema_description", f"{_SCHEMA}.description"),
+        *thinking_places(f"{EXTRA}."),
+        Place("effort", also=("outputConfig.effort",)),
+        Place("tools", "toolConfig.tools", read=_read_tools, write=_write_tools),
+        Place("choice", "toolConfig.toolChoice", read=_read_choice, write=_write_choice),
+        Place("allowed", "toolConfig.toolChoice", implied=True),
+        Place("cache_ttl", "messages", implied=True),  # by `mark_end_for_cache`
+        ignored={"modelId": ANY_VALUE, "messages": ANY_VALUE, "outputConfig.textFormat.type": "json_schema"},
+    ),
+    _FUNCTION,
+    read_more=lambda settings, body: enforce_schema(settings),
+    choices=("auto", "required"),
+    effort_starts_reasoning=False,
+)
+
+
+@step(TURN)
+def mark_end_for_cache(history: History, policy: Policy) -> None:
+    """Converse has no marker for a whole request. One on its last block says the same."""
+    ttl = history.settings.cache_ttl
+    for turn in reversed(history.turns) if ttl else []:
+        for block in reversed(turn.blocks):
+            if not isinstance(block, Reasoning):
+                block.cache_ttl = block.cache_ttl or ttl or ""
+                return

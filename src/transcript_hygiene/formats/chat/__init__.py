@@ -1,5 +1,7 @@
 """OpenAI's Chat Completions, and the dialects of the hosts that copy it."""
 
+from ...core.values import dicts
+from .. import sdk
 from ..format import Format
 from . import read, replies, rules, settings, write
 
@@ -8,6 +10,7 @@ FORMAT = Format(
     aliases=("openai-completions", "mistral-conversations"),
     paths=(r"/chat/completions",),
     recognises=read.recognises,
+    suspects=lambda message: any("input_audio" in part for part in dicts(message.get("content"))),
     body_keys=(
         "max_completion_tokens",
         "response_format",
@@ -15,8 +18,21 @@ FORMAT = Format(
         "reasoning_effort",
         "parallel_tool_calls",
         "n",
+        "stop",
+        "seed",
+        "random_seed",
+        "store",
+        "user",
+        "presence_penalty",
+        "frequency_penalty",
+        "logit_bias",
+        "logprobs",
+        "functions",
+        "modalities",
+        "web_search_options",
     ),
-    recognises_tool=lambda tool: "function" in tool,
+    recognises_tool=lambda tool: "function" in tool or "custom" in tool,
+    is_usual_for=lambda model: bool(model.family),
     plain_messages="lists",
     reasoning_apart=True,
     arguments_as_text=True,
@@ -26,9 +42,8 @@ FORMAT = Format(
     replies=replies.REPLIES,
     write=write.write,
     carries=write.carries,
-    read_settings=settings.read_settings,
-    write_settings=settings.write_settings,
-    facts=settings.facts,
+    settings=settings.TABLE,
+    sdk_arguments=sdk.for_chat,
     first_steps=[
         rules.drop_refused_reasoning,
         rules.replace_refused_parts,

@@ -2,7 +2,7 @@
 
 from ...core.model import ASSISTANT
 from ..format import Format
-from . import read, replies, settings, write
+from . import read, replies, sdk, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -26,8 +26,6 @@ FORMAT = Format(
     write=write.Writer().write,
     carries=write.carries,
     with_system=write.with_system,
-    read_settings=settings.read_settings,
-    write_settings=settings.write_settings,
-    facts=settings.facts,
-    sdk_arguments=settings.sdk_arguments,
+    settings=settings.TABLE,
+    sdk_arguments=sdk.for_gemini,
 )

@@ -27,3 +27,17 @@ def spelling(source: Json, key: str) -> str:
 
 def both_spellings(*keys: str) -> list[str]:
     return [*keys, *[_SNAKE[key] for key in keys if key in _SNAKE]]
+
+
+def snake(key: str) -> str:
+    return "".join([f"_{letter.lower()}" if letter.isupper() else letter for letter in key])
+
+
+def camel(key: str) -> str:
+    first, *rest = key.split("_")
+    return first + "".join([word.capitalize() for word in rest]) if first else key
+
+
+def by_number(names: list[str], value: Any) -> Any:
+    """Google's older SDKs send an enum as its number."""
+    return names[value] if type(value) is int and 0 <= value < len(names) else value

@@ -1,5 +1,6 @@
 """OpenAI's Responses API. The items of one reply are read as one turn."""
 
+from .. import sdk
 from ..format import Format
 from . import read, replies, rules, settings, write
 
@@ -24,9 +25,8 @@ FORMAT = Format(
     replies=replies.REPLIES,
     write=write.write,
     carries=write.carries,
-    read_settings=settings.read_settings,
-    write_settings=settings.write_settings,
-    facts=settings.facts,
+    settings=settings.TABLE,
+    sdk_arguments=sdk.for_responses,
     first_steps=[rules.fix_items],
     last_steps=[rules.release_unbacked_items, rules.drop_unfollowed_reasoning, rules.move_trigger_last],
 )
