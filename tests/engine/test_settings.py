@@ -121,7 +121,8 @@ def test_a_replay_leaves_the_targets_own_settings_as_they_are(store):
     store.session("s").append("hi")
     for target in (CLAUDE, CONVERSE, GEMINI, GPT_4, GPT_5):
         for key, values in ASKED[target.api].items():
-            for value in [*values, None] if key != "system" else []:
+            null = [] if key == "max_tokens" else [None]  # Anthropic demands a limit
+            for value in [*values, *null] if key != "system" else []:
                 direct = repair(body(target.api, HI, **{key: value}), target, source=target.api)
                 replayed = store.session("s").replay(target, {key: value})
                 assert replayed.request.get(key, ...) == direct.request.get(key, ...)
