@@ -39,9 +39,9 @@ def test_converse_turns_thinking_off_for_a_loop_that_began_without():
         "bedrock",
         [user("a"), assistant(call("c")), result("c")],
         toolConfig={"tools": [{"toolSpec": {"name": "look"}}]},
-        additionalModelRequestFields={"thinking": {"type": "enabled"}, "top_k": 3},
+        additionalModelRequestFields={"thinking": {"type": "enabled"}, "other": 3},
     )
-    assert repaired(request, CONVERSE, "thinking-required")["additionalModelRequestFields"] == {"top_k": 3}
+    assert repaired(request, CONVERSE, "thinking-required")["additionalModelRequestFields"] == {"other": 3}
 
 
 def test_only_the_last_message_may_be_flagged_as_a_prefill():

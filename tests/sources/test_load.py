@@ -33,7 +33,7 @@ FILES = {
 def test_a_loaded_history_is_repaired_as_by_the_command(make, tmp_path):
     path = make(tmp_path / "file")
     printed = CliRunner().invoke(main, ["repair", str(path), "-t", CLAUDE], catch_exceptions=False).stdout
-    assert repair(load(path), CLAUDE).request == json.loads(printed)
+    assert repair(load(path), CLAUDE).request.items() <= json.loads(printed).items()  # a session gains model and limit
 
 
 def test_one_of_several_sessions_must_be_named(tmp_path):

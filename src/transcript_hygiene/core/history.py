@@ -15,7 +15,7 @@ from .model import TOOL, USER, Block, Media, Node, Opaque, Origin, Reasoning, Re
 from .past import Past
 from .places import Moves, Place, after, fits
 from .rule import Example, Rule
-from .settings import Facts
+from .settings import Settings
 from .values import Json
 
 Cause = Rule | Finding
@@ -47,7 +47,7 @@ class History:
         self.turns: list[Turn] = []
         self.system: list[Turn] = []  # what goes outside the list of messages
         self.envelope: Json = {}  # the rest of the output request
-        self.settings = Facts()  # of the output request
+        self.settings = Settings()  # of the output request
         self.on_server = ""  # the path of what points at earlier turns that the server holds
         self.renamed_tools: dict[str, str] = {}  # declared tools that go out under another name
         self.origin: Origin | None = None  # for turns that name none

@@ -45,7 +45,7 @@ class BlockReader:
             return
         if not isinstance(content, list):
             content = content_list(history, turn, content, self.field)
-            if content or self.takes_strings:
+            if content or (self.takes_strings and not (turn.role == SYSTEM and "output_config" in turn.raw)):
                 history.rewrite(MALFORMED, turn)
         for slot, raw in enumerate(content):
             if isinstance(raw, dict):

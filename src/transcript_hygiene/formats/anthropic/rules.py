@@ -170,4 +170,5 @@ def reply_without_thinking(history: History, policy: Policy) -> Turn | None:
 def turn_off_thinking(history: History, policy: Policy) -> None:
     reply = reply_without_thinking(history, policy)
     if reply is not None:
-        history.set_request(THINKING_REQUIRED, "thinking", without(history.envelope, "thinking"), reply.index)
+        envelope = without(history.envelope, "thinking")
+        history.set_request(THINKING_REQUIRED, history.settings.thinking_path, envelope, reply.index)

@@ -145,4 +145,4 @@ def turn_off_thinking(history: History, policy: Policy) -> None:
     reply = reply_without_thinking(history, policy)
     if reply is not None:
         envelope = {**history.envelope, EXTRA: without(history.envelope[EXTRA], "thinking")}
-        history.set_request(THINKING_REQUIRED, f"{EXTRA}.thinking", envelope, reply.index)
+        history.set_request(THINKING_REQUIRED, history.settings.thinking_path, envelope, reply.index)

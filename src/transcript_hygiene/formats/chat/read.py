@@ -12,7 +12,7 @@ NAME: Final = "openai-chat"
 TEXT_FIELDS: Final = ("reasoning_content", "reasoning")
 SIGNED_FIELDS: Final = ("reasoning_details", "thinking_blocks")
 BEYOND_TEXT: Final = ("function_call", "audio", "refusal")
-_OWN_PARTS: Final = frozenset({"image_url", "input_audio", "file", "video_url", "document_url"})
+_OWN_PARTS: Final = frozenset({"image_url", "file", "video_url", "document_url"})
 
 
 def recognises(message: Json) -> bool:

@@ -30,7 +30,11 @@ def recognises(message: Json) -> bool:
     kind = as_text(message.get("type"))
     if kind.endswith(_OWN_ITEMS) or (kind == "message" and "usage" not in message):
         return True
-    return any(as_text(part.get("type")) in _OWN_PARTS for part in dicts(message.get("content")))
+    parts = dicts(message.get("content"))
+    return any(
+        as_text(part.get("type")) in _OWN_PARTS or (part.get("type") == "input_audio" and "audio_url" in part)
+        for part in parts
+    )
 
 
 def as_messages(given: Any) -> Any:
