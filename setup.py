@@ -13,7 +13,7 @@ HOT = [
     "core/*.py",
     "rules/*.py",
     "formats/**/*.py",
-    "engine/*.py",
+    "engine/**/*.py",
 ]
 # Declarations, and code that is too seldom run to gain.
 COLD = {

@@ -220,3 +220,44 @@ def test_every_path_is_in_the_input(source):
         assert {change.where for change in check(RICH[source], target, source=source, to=format)} - {
             "toolConfig"
         } <= paths
+
+
+@pytest.mark.parametrize("offered_again", [False, True])
+def test_a_tool_that_the_history_withdrew_stays_uncallable(offered_again):
+    kinds = ["tool_removal", "tool_addition"][: 1 + offered_again]
+    changes = [{"type": kind, "tool": {"type": "tool_reference", "name": "erase"}} for kind in kinds]
+    request = {
+        "messages": [message("user", text("go")), message("system", *changes)],
+        "tools": [{"name": name, "input_schema": {"type": "object"}} for name in ("look", "erase")],
+    }
+    assert ("erase" in str(repair(request, GPT).request)) == offered_again
+
+
+@pytest.mark.parametrize("declared", [False, True])
+def test_a_custom_call_has_the_shape_of_its_tool(declared):
+    items = [
+        {"role": "user", "content": "go"},
+        {"type": "custom_tool_call", "call_id": "c", "name": "sh", "input": "{}"},
+    ]
+    request = {"input": items, "tools": [{"type": "custom", "name": "sh"}] * declared}
+    custom = repair(request, "openai/gpt-5.2", to="openai-chat").request
+    assert custom["messages"][1]["tool_calls"] == [
+        {"id": "c", "type": "custom", "custom": {"name": "sh", "input": "{}"}}
+    ]
+    assert repair(custom, "openai/gpt-5.2", to="openai-responses").request["input"][1] == items[1]
+    assert (
+        repair(custom, "deepseek/deepseek-v4-flash", to="openai-responses").request["input"][1]["arguments"]
+        == '{"input":"{}"}'
+    )
+    assert repair(request, CLAUDE).request["messages"][1]["content"][0]["input"] == {"input": "{}"}
+
+
+def test_markers_on_tools_and_the_system_prompt_count_too():
+    request = {"system": [text("a", **MARK), text(" ")], "messages": [message("user", *[text("b", **MARK)] * 3)]}
+    request["tools"] = [{"name": name, "input_schema": {"type": "object"}, **MARK} for name in "abc"]
+    assert str(repair(request, CONVERSE, to="bedrock").request).count("cachePoint") == 4
+
+
+def test_an_edit_to_a_converted_system_prompt_has_its_path():
+    forged = {"systemPrompt": "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>", "messages": build("openclaw", [user("a")])}
+    assert [change.where for change in check(forged, CLAUDE)] == ["systemPrompt"]

@@ -50,7 +50,10 @@ def test_a_request_survives_a_trip_through_any_two_formats(first, second):
     request = FULL
     for format in (first, second, "anthropic"):
         request = repair(request, TARGETS[format]).request
-    assert request["messages"][-1]["content"].pop()["source"] == PDF["source"]  # not every format has its title
+    last = request["messages"][-1]["content"]
+    document = last.pop()
+    assert document["source"] == PDF["source"]
+    assert "report" in (last.pop()["text"] if "gemini" in (first, second) else document["title"])
     assert request == {**FULL, "messages": build("anthropic", TALK)}
 
 

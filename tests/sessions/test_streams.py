@@ -414,7 +414,7 @@ def test_an_empty_stream_is_a_failed_attempt():
 @every_sdk
 def test_append_takes_a_whole_stream_but_no_chunk(name, ask, session):
     events = SAMPLES[name][1]
-    for chunk in list(ask(name, events))[: -1 if name == "google" else None]:
+    for chunk in [] if name == "google" else ask(name, events):  # a chunk of Gemini's is a response
         with pytest.raises(InputError, match="one chunk of a stream"):
             session.append(chunk)
     with pytest.raises(InputError, match="not part of the reply"):

@@ -22,6 +22,7 @@ class Dialect:
     reply_spans_messages: bool = False  # one reply is several entries of the list
     has_tools: bool = True  # if not, calls and results are written as labelled text
     arguments_as_text: bool = False
+    has_custom_calls: bool = False  # a call's input may be free text
     signs_text: bool = False  # a text block may have a signature
     signs_calls: bool = False
     # What a document has a place for: nothing; a name, if its bytes are in the request; or a name and a context.
@@ -31,9 +32,6 @@ class Dialect:
     needs_ids: bool = True  # if not, a result may find its call by name
     may_start_with_results: bool = False  # as when the server holds the calls
     media_roles: tuple[str, ...] = ()  # of system and assistant, those whose messages may hold media
-    replayed: tuple[str, ...] = ()
-    # A message that was stored as JSON, with what was bytes as bytes again.
-    from_json: Callable[[Any], Any] = lambda message: message
 
     # From the history, its policy and some of its turns, to their messages. It changes none of the three.
     write: Callable[[Any, Any, list[Turn]], list[Any]]

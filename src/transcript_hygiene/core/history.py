@@ -21,8 +21,8 @@ from .values import Json
 Cause = Rule | Finding
 # What writers send. The other fields of a node are notes that readers and rules leave for later rules.
 Field = Literal[
-    "role", "shares_message", "text", "value", "id", "name", "arguments", "is_error", "data", "url", "media_type",
-    "detail", "context", "signature", "item_id", "cache_point", "cache_ttl", "raw",
+    "role", "shares_message", "text", "value", "id", "name", "arguments", "freeform", "is_error", "data", "url",
+    "media_type", "detail", "signature", "item_id", "cache_point", "cache_ttl", "raw",
 ]  # fmt: skip
 
 FIELDS: Final[frozenset[Field]] = frozenset(get_args(Field))
@@ -237,8 +237,14 @@ class History:
         finding.part_field = self.source_of(node).result_field
         made = node._change
         if node.index < 0 and made is not None:  # a rule made it, so it has the path of that change
-            finding.position, finding.index = made.position, made.index
+            finding.position, finding.index, finding.key = (
+                made.position,
+                made.index,
+                made.key if made.position == NO_MESSAGE else self._key,
+            )
             finding.field, finding.slot, finding.part = made.field, made.slot, made.part
+        elif node.index < 0 and isinstance(node, Block) and node.field:  # of a system prompt that is kept apart
+            finding.key = node.field
         else:
             finding.position = node.index
             finding.index = self.shown_at[node.index] if self.shown_at and node.index >= 0 else node.index

@@ -183,6 +183,8 @@ class Opaque(Block):
 
     opens: str = ""  # the id of the built-in tool call that it is
     closes: str = ""  # the id of the one that it answers
+    withdraws: str = ""  # the name of a declared tool that may not be called from here on
+    offers: str = ""  # the name of one that may again
     resumable: bool = False  # a request may end with it
 
     def __init__(self, format: str, text: str = "") -> None:

@@ -34,7 +34,8 @@ def _excluded(value: Any) -> dict[Any, Any]:
         return {}
     members: Any = enumerate(value) if isinstance(value, list) else vars(value).items()
     found: dict[Any, Any] = {key: inner for key, each in members if (inner := _excluded(each))}
-    return found | dict.fromkeys(getattr(value, "__api_exclude__", None) or (), True)
+    own = getattr(value, "__api_exclude__", None) or ()  # names, or pydantic's nested form
+    return found | (own if isinstance(own, dict) else dict.fromkeys(own, True))
 
 
 def _as_json(value: Any) -> Any:

@@ -25,6 +25,8 @@ class Format(Dialect):
     replies: Replies = NO_REPLIES
     # The history as a list, for a format that also takes it in other shapes.
     as_messages: Callable[[Any], Any] = lambda given: given
+    # A message that was stored as JSON, with what was bytes as bytes again.
+    from_json: Callable[[Any], Any] = lambda message: message
     # With `system_apart`: the envelope with these blocks added to its system prompt.
     with_system: Callable[[History, list[Block]], Json] | None = None
     # From a request and its model to the keywords of the vendor's SDK, if they are not the request's own keys.
@@ -33,7 +35,6 @@ class Format(Dialect):
     model_key: str = "model"
     names_model: bool = True  # a body names the model; if not, the URL does
     system_keys: tuple[str, ...] = ()  # where a body keeps a system prompt made of blocks
-    annotations: tuple[str, ...] = ()  # keys of a block that no other format can hold
 
     # This wire's own steps, before and after the shared ones.
     first_steps: list[Step] = field(default_factory=list)

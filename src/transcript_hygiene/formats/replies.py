@@ -79,6 +79,8 @@ class Replies(NamedTuple):
     new_stream: Callable[[], Stream]
     # Whether such a chunk can also be a whole response, where the two have one shape.
     stands_alone: Callable[[Json], bool] = _never
+    # Every chunk has a response's shape, so one that is appended by itself is taken for a response.
+    chunks_are_responses: bool = False
 
 
 NO_REPLIES: Final = Replies(lambda response: None, lambda response: response, _never, Stream)

@@ -9,7 +9,7 @@ from collections.abc import Callable
 from typing import Any, Final
 
 from ..core.model import Text
-from ..core.settings import Path, Settings, Stated, Tool, is_set
+from ..core.settings import Path, Settings, Stated, Tool, dotted, is_set
 from ..core.values import Json, as_text
 from ..policy import Policy
 
@@ -109,8 +109,8 @@ class Fields:
             self.spellings.setdefault(place.name, []).extend(paths)
             for path in [] if place.implied else paths:
                 _put(self._tree, path, place)
-        for dotted, value in self.ignored.items():
-            path = tuple(dotted.split("."))
+        for name, value in self.ignored.items():
+            path = tuple(name.split("."))
             for each in respell(path) if respell else [path]:
                 _put(self._tree, each, (value,))
 
@@ -284,7 +284,9 @@ def add_tool(settings: Settings, fields: Fields | None, entry: Json, path: Path,
 
 def add_system(settings: Settings, text: object, path: Path) -> None:
     if isinstance(text, str):
-        settings.system.append((Text(text), path))
+        block = Text(text)
+        block.field = dotted(path)  # it is in no message, so a change to it has this path
+        settings.system.append((block, path))
     elif text is not None:
         settings.left.append(path)
 

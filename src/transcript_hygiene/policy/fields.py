@@ -171,6 +171,8 @@ class Demands:
     refused_media: frozenset[str] = frozenset()
     # Documents are sent as `document_url` parts.
     documents_as_urls: bool = False
+    # An `input_audio` part holds just its base64 text.
+    audio_as_string: bool = False
     # An assistant turn may hold media.
     assistant_media: bool = True
     # The image types that the target reads.

@@ -182,7 +182,7 @@ TABLE = [
         **NO_TIDY_TURNS, tool_call_id_mode="strict9", id_charset="nine", plain_tool_names=True, name_max_length=64,
         arguments_may_be_objects=True, refuses_user_after_tool=True, refuses_empty_messages=True, prefill="flagged",
         system_position="not-after-reply", system_role="system", assistant_media=False,
-        documents_as_urls=True, refused_media=frozenset({"video"}),
+        documents_as_urls=True, audio_as_string=True, refused_media=frozenset({"video"}),
         refused_fields=frozenset({"reasoning_content", "thinking_blocks", "reasoning", "reasoning_details"}),
         sources=[MISTRAL_VALIDATOR, OPENCLAW_DOCS, "the types of the mistralai SDK", github("co-l/openfox/issues/220"),
                  PYDANTIC_AI_REQUESTS]),

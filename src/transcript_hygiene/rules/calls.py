@@ -187,7 +187,7 @@ def fix_names(history: History, policy: Policy) -> None:
             history.set(NAME_INVALID, call, "name", name, needed)
 
 
-@step(TURN, after=[drop_unusable_calls])
+@step(TURN, after=[drop_unusable_calls, fix_names])
 def fix_arguments(history: History, policy: Policy) -> None:
     as_text = history.output.arguments_as_text
     objects_pass = not as_text or policy.arguments_may_be_objects
@@ -195,6 +195,9 @@ def fix_arguments(history: History, policy: Policy) -> None:
         for call in turn.blocks:
             if not isinstance(call, Call):
                 continue
+            if call.freeform and history.converts(call) and not _stays_custom(history, policy, call):
+                change = history.set(NOT_OBJECT, call, "arguments", {"input": call.arguments})
+                history.set(change, call, "freeform", False)
             arguments = call.arguments
             if isinstance(arguments, dict):
                 if not (objects_pass or history.converts(call)):
@@ -210,6 +213,13 @@ def fix_arguments(history: History, policy: Policy) -> None:
                 must_parse = (policy.arguments_must_parse or history.converts(call)) and not call.freeform
                 if not isinstance(arguments, str) or (must_parse and parse_json(arguments) is ...):
                     history.set(NOT_JSON, call, "arguments", as_object(arguments))
+
+
+def _stays_custom(history: History, policy: Policy, call: Call) -> bool:
+    """A call of a custom tool takes the shape in which that tool is declared."""
+    if call.name in history.settings.tool_names:
+        return call.name in history.settings.custom_tools or not history.on_wire
+    return not history.on_wire or (history.output.has_custom_calls and "custom" not in policy.doubtful_settings)
 
 
 @step(TURN)

@@ -81,7 +81,8 @@ def take_in(message: Any, author: Target | None) -> Intake:
     assembled = whole if isinstance(whole, Assembled) else None
     given = Flattener(mend=False).flatten(assembled.response if assembled else whole, "")
     plain = Flattener().flatten(given, "")
-    if assembled is None and (chunked := streams.format_of(plain)) and not chunked.replies.stands_alone(plain):
+    chunked = None if assembled else streams.format_of(plain)
+    if chunked and not (chunked.replies.chunks_are_responses or chunked.replies.stands_alone(plain)):
         raise InputError("this is one chunk of a stream; append the whole stream, or give each chunk to `run.record`")
     source = assembled.format if assembled else _format_of_response(plain)
     reply = source.replies.read(plain) if source else None

@@ -4,7 +4,7 @@ import re
 
 from .. import sdk
 from ..format import Format
-from . import read, replies, rules, settings, write
+from . import convert, read, replies, rules, settings, write
 from .cache_markers import fix_cache_markers, move_misplaced_markers
 
 FORMAT = Format(
@@ -33,12 +33,14 @@ FORMAT = Format(
     system_apart=True,
     has_cache_markers=True,
     system_keys=("system",),
-    annotations=("cache_control", "citations"),
-    replayed=("citations", "caller"),
+    document_labels="all",
     read=read.Reader().read,
     replies=replies.REPLIES,
     write=write.Writer().write,
     carries=write.carries,
+    carried=convert.CARRIED,
+    translate=convert.translate,
+    cache_ttl=convert.cache_ttl,
     with_system=write.with_system,
     settings=settings.TABLE,
     sdk_arguments=sdk.for_messages,

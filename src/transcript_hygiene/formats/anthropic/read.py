@@ -62,6 +62,10 @@ class Reader(BlockReader):
             other.opens = as_id(raw.get("id")) or "?"
         elif kind.endswith("_tool_result"):
             other.closes = as_id(raw.get("tool_use_id")) or "?"
+        elif kind == "tool_removal":
+            other.withdraws = as_text(as_dict(raw.get("tool")).get("name"))
+        elif kind == "tool_addition":
+            other.offers = as_text(as_dict(raw.get("tool")).get("name"))
         return other
 
     def read_inner_block(self, history: History, raw: Json) -> Block | None:

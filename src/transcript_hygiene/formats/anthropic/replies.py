@@ -30,7 +30,7 @@ def read_reply(response: Json) -> Reply | None:
     return Reply(
         [{"role": ASSISTANT, "content": content}],
         as_text(response.get("model")),
-        outcome_of(reason) if reason else UNFINISHED,
+        outcome_of(reason) if reason or "stop_reason" not in response else UNFINISHED,
         as_dict(response.get("usage")),
         reason,
         as_text(as_dict(response.get("stop_details")).get("explanation")),

@@ -2,7 +2,7 @@
 
 from ..anthropic.rules import drop_blank_system_text
 from ..format import Format
-from . import read, replies, rules, sdk, settings, write
+from . import convert, read, replies, rules, sdk, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -16,11 +16,15 @@ FORMAT = Format(
     system_keys=("system",),
     model_key="modelId",
     result_field="toolResult.content",
-    annotations=("cachePoint",),
+    document_labels="all",
     read=read.Reader().read,
     replies=replies.REPLIES,
     write=write.Writer().write,
     carries=write.carries,
+    carried=convert.CARRIED,
+    translate=convert.translate,
+    cache_ttl=convert.cache_ttl,
+    from_json=convert.from_json,
     with_system=write.with_system,
     settings=settings.TABLE,
     sdk_arguments=sdk.for_converse,
@@ -28,8 +32,8 @@ FORMAT = Format(
     last_steps=[
         rules.fix_documents,
         rules.declare_a_tool,
+        rules.mark_end_for_cache,
         rules.limit_cache_points,
         rules.turn_off_thinking,
-        settings.mark_end_for_cache,
     ],
 )

@@ -46,7 +46,10 @@ class Reader(BlockReader):
         if raw.get("cachePoint") is not None and turn.blocks and turn.blocks[-1].cache_point is None:
             turn.blocks[-1].cache_point = raw
             return None
-        return self.read_inner_block(history, raw) or Opaque(NAME)
+        block = self.read_inner_block(history, raw) or Opaque(NAME)
+        if isinstance(block, Opaque):
+            block.withdraws, block.offers = _tool_named(raw.get("toolRemoval")), _tool_named(raw.get("toolAddition"))
+        return block
 
     def read_inner_block(self, history: History, raw: Json) -> Block | None:
         if raw.get("text") is not None:
@@ -80,6 +83,10 @@ class Reader(BlockReader):
         if not isinstance(inner.get("text"), str):
             history.rewrite(MALFORMED, reasoning)
         return reasoning
+
+
+def _tool_named(change: object) -> str:
+    return as_text(as_dict(as_dict(change).get("tool")).get("name"))
 
 
 def read_media(kind: str, spec: Json) -> Media:

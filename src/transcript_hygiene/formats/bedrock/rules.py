@@ -4,11 +4,12 @@ import re
 from typing import Final
 
 from ...core.history import History
-from ...core.model import TOOL, USER, Opaque, Text, Turn
+from ...core.model import TOOL, USER, Opaque, Reasoning, Text, Turn
 from ...core.places import end_of
 from ...core.rule import Example, refusal, rule
 from ...core.values import as_dict, clone, dicts, without
 from ...policy import Policy
+from ...rules.foreign import NOT_CARRIED
 from ...rules.media import attachments
 from ...rules.step import EVERYTHING, LOOP, TURN, step
 from ..anthropic.cache_markers import MARKER_LIMIT
@@ -128,7 +129,18 @@ def declare_a_tool(history: History, policy: Policy) -> None:
         history.set_request(TOOLS_MISSING, "toolConfig", envelope, len(history.messages))
 
 
-@step(EVERYTHING, uses_past=True)
+@step(TURN)
+def mark_end_for_cache(history: History, policy: Policy) -> None:
+    """Converse has no marker for a whole request. One on its last block says the same."""
+    ttl = history.settings.cache_ttl
+    for turn in reversed(history.turns) if ttl else []:
+        for block in reversed(turn.blocks):
+            if not isinstance(block, Reasoning):
+                history.set(history.unless_converting(NOT_CARRIED, block), block, "cache_ttl", block.cache_ttl or ttl)
+                return
+
+
+@step(EVERYTHING, uses_past=True, after=[mark_end_for_cache])
 def limit_cache_points(history: History, policy: Policy) -> None:
     if not policy.max_cache_markers:
         return

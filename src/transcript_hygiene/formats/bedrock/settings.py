@@ -2,12 +2,8 @@
 
 from typing import Any, Final
 
-from ...core.history import History
-from ...core.model import Reasoning
 from ...core.settings import Path, Settings, Tool
 from ...core.values import Json, as_dict, as_text, parse_json, to_json
-from ...policy import Policy
-from ...rules.step import TURN, step
 from ..anthropic.settings import mark_system, marker, thinking_places, ttl_of
 from ..settings import ANY_VALUE, Fields, Place, SettingsTable, add_system, add_tool, enforce_schema, entries, state
 from .read import shown_text
@@ -109,14 +105,3 @@ TABLE: Final = SettingsTable(
     choices=("auto", "required"),
     effort_starts_reasoning=False,
 )
-
-
-@step(TURN)
-def mark_end_for_cache(history: History, policy: Policy) -> None:
-    """Converse has no marker for a whole request. One on its last block says the same."""
-    ttl = history.settings.cache_ttl
-    for turn in reversed(history.turns) if ttl else []:
-        for block in reversed(turn.blocks):
-            if not isinstance(block, Reasoning):
-                block.cache_ttl = block.cache_ttl or ttl or ""
-                return

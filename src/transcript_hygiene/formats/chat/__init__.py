@@ -2,8 +2,9 @@
 
 from ...core.values import dicts
 from .. import sdk
+from ..anthropic.convert import cache_ttl
 from ..format import Format
-from . import read, replies, rules, settings, write
+from . import convert, read, replies, rules, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -36,16 +37,22 @@ FORMAT = Format(
     plain_messages="lists",
     reasoning_apart=True,
     arguments_as_text=True,
-    annotations=("cache_control",),
+    signs_calls=True,
+    has_custom_calls=True,
+    document_labels="inline-name",
+    image_details=("low", "high"),
     is_flagged_prefill=read.is_flagged_prefill,
     read=read.read,
     replies=replies.REPLIES,
     write=write.write,
     carries=write.carries,
+    carried=convert.CARRIED,
+    cache_ttl=cache_ttl,  # routers take Anthropic's markers
     settings=settings.TABLE,
     sdk_arguments=sdk.for_chat,
     first_steps=[
         rules.drop_refused_reasoning,
+        rules.respell_attachments,
         rules.replace_refused_parts,
         rules.fix_keys_and_roles,
         rules.mend_schema,

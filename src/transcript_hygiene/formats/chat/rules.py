@@ -5,7 +5,7 @@ from typing import Final
 from ...core.history import History
 from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Media, Opaque, Reasoning, Text
 from ...core.rule import Example, lesson, refusal, rule
-from ...core.values import as_dict, as_text, without
+from ...core.values import Json, as_dict, as_text, without
 from ...policy import Policy
 from ...rules.media import PART_TYPES, UNSUPPORTED, attachments
 from ...rules.prefill import PREFILL
@@ -74,19 +74,22 @@ def respell_attachments(history: History, policy: Policy) -> None:
     """Mistral and OpenAI each have their own part for a document, and their own shape for audio."""
     for found in attachments(history):
         media, given = found.media, as_dict(found.media.raw)
-        if history.converts(media) or not carries(media):
-            continue
-        if policy.documents_as_urls:
-            foreign = given.get("type") == "file" or isinstance(given.get("input_audio"), dict)
-        else:
-            foreign = policy.part_types is not None and (
-                given.get("type") == "document_url" or isinstance(given.get("input_audio"), str)
-            )
-        if foreign:
+        if not history.converts(media) and carries(media) and _is_anothers(given, policy):
             history.set(RESPELT, media, "raw", None)
 
 
-@step(TURN)  # AFTER respell
+def _is_anothers(part: Json, policy: Policy) -> bool:
+    """A host whose part types we do not know keeps what it was given."""
+    if "input_audio" in part:
+        wanted, as_given = policy.audio_as_string, isinstance(part["input_audio"], str)
+    elif part.get("type") == "file" or part.get("type") == "document_url":
+        wanted, as_given = policy.documents_as_urls, part["type"] == "document_url"
+    else:
+        return False
+    return wanted != as_given and (wanted or policy.part_types is not None)
+
+
+@step(TURN, after=[respell_attachments])
 def replace_refused_parts(history: History, policy: Policy) -> None:
     allowed = policy.part_types
     if allowed is None or not (history.has_opaque or history.has_reasoning or history.has_media):

@@ -93,17 +93,10 @@ def _write_call(history: History, call: Call) -> Json:
     given = original(history, call)
     if goes_as_it_came(history, call):
         return given
-    if call.freeform and "custom" in given:
-        written = {
-            **given,
-            "id": call.id,
-            "custom": {**given["custom"], "name": call.name, "input": arguments_text(call)},
-        }
-    else:
-        arguments = to_json({"input": call.arguments}) if call.freeform else arguments_text(call)
-        written = {"id": call.id, "type": "function", "function": {"name": call.name, "arguments": arguments}}
-        if given:
-            written = {**given, **written, "function": {**as_dict(given.get("function")), **written["function"]}}
+    kind, key = ("custom", "input") if call.freeform else ("function", "arguments")
+    written = {"id": call.id, "type": kind, kind: {"name": call.name, key: arguments_text(call)}}
+    if given:
+        written = {**given, **written, kind: {**as_dict(given.get(kind)), "name": call.name, key: arguments_text(call)}}
     if call.signature:
         written["extra_content"] = {"google": {"thought_signature": call.signature}}
     elif given and "google" in as_dict(given.get("extra_content")):
@@ -127,7 +120,7 @@ def _write_media(policy: Policy, media: Media, given: Json) -> Json:
     usual = "document_url" if media.kind == "document" and policy.documents_as_urls else PART_TYPES[media.kind]
     kind = as_text(given.get("type")) or usual
     spec: Json
-    if kind == "input_audio" and policy.documents_as_urls:
+    if kind == "input_audio" and policy.audio_as_string:
         return {**given, "type": kind, kind: to_base64(media.data)}
     if kind == "input_audio":
         spec = {"data": to_base64(media.data), **present({"format": _AUDIO_FORMATS.get(media.media_type)})}

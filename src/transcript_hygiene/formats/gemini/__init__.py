@@ -2,7 +2,7 @@
 
 from ...core.model import ASSISTANT
 from ..format import Format
-from . import read, replies, sdk, settings, write
+from . import convert, read, replies, sdk, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -18,6 +18,7 @@ FORMAT = Format(
     names_model=False,
     needs_ids=False,
     signs_text=True,
+    signs_calls=True,
     media_roles=(ASSISTANT,),
     result_field="functionResponse.parts",
     as_messages=read.as_messages,
@@ -25,6 +26,8 @@ FORMAT = Format(
     replies=replies.REPLIES,
     write=write.Writer().write,
     carries=write.carries,
+    carried=convert.CARRIED,
+    translate=convert.translate,
     with_system=write.with_system,
     settings=settings.TABLE,
     sdk_arguments=sdk.for_gemini,

@@ -81,4 +81,4 @@ def new_stream() -> Stream:
     return ContentStream()
 
 
-REPLIES: Final = Replies(read_reply, without_text, is_response, new_stream, stands_alone)
+REPLIES: Final = Replies(read_reply, without_text, is_response, new_stream, stands_alone, chunks_are_responses=True)

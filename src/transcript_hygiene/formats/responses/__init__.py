@@ -2,7 +2,7 @@
 
 from .. import sdk
 from ..format import Format
-from . import read, replies, rules, settings, write
+from . import convert, read, replies, rules, settings, write
 
 FORMAT = Format(
     name=read.NAME,
@@ -18,13 +18,16 @@ FORMAT = Format(
     arguments_as_text=True,
     may_start_with_results=True,
     result_field="output",
-    annotations=("annotations", "namespace"),
-    replayed=("namespace", "caller"),
+    has_custom_calls=True,
+    document_labels="inline-name",
+    image_details=("low", "high", "original"),
     as_messages=read.as_messages,
     read=read.read,
     replies=replies.REPLIES,
     write=write.write,
     carries=write.carries,
+    carried=convert.CARRIED,
+    translate=convert.translate,
     settings=settings.TABLE,
     sdk_arguments=sdk.for_responses,
     first_steps=[rules.fix_items],

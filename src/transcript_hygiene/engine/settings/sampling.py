@@ -2,10 +2,10 @@
 
 from typing import Final
 
-from ..core.rule import Example, rule
-from ..core.settings import Settings
-from ..core.values import is_blank
-from ..policy import Policy
+from ...core.rule import Example, rule
+from ...core.settings import Settings
+from ...core.values import is_blank
+from ...policy import Policy
 
 OUT_OF_RANGE: Final = rule(
     "setting-out-of-range",

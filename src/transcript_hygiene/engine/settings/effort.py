@@ -6,10 +6,10 @@ what the policy lists for the model. Within one format this happens only if the 
 
 from typing import Final
 
-from ..core.rule import Example, rule
-from ..core.settings import EFFORTS, Settings
-from ..formats.settings import SettingsTable
-from ..policy import Policy
+from ...core.rule import Example, rule
+from ...core.settings import EFFORTS, Settings
+from ...formats.settings import SettingsTable
+from ...policy import Policy
 
 TRANSLATED: Final = rule(
     "reasoning-translated",

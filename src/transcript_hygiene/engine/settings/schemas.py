@@ -7,14 +7,14 @@ constraints that it cannot enforce move into the description, as its own SDK has
 
 from typing import Any, Final
 
-from ..core.model import ASSISTANT, Block, Text, Turn
-from ..core.rule import Example, rule
-from ..core.settings import Settings, Tool
-from ..core.values import Json, as_dict, as_list, as_text, to_json
-from ..formats.settings import SettingsTable
-from ..policy import Policy
-from ..policy.rows import words
-from ..rules.foreign import NOT_CARRIED
+from ...core.model import ASSISTANT, Block, Text, Turn
+from ...core.rule import Example, rule
+from ...core.settings import Settings, Tool
+from ...core.values import Json, as_dict, as_list, as_text, to_json
+from ...formats.settings import SettingsTable
+from ...policy import Policy
+from ...policy.rows import words
+from ...rules.foreign import NOT_CARRIED
 from .sampling import REFUSED
 
 ADAPTED: Final = rule(

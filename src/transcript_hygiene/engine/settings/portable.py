@@ -1,12 +1,12 @@
 """Tells the portable settings of a session's request from those in the target's own spelling."""
 
-from ..core.settings import Settings
-from ..core.values import Json, without
-from ..formats import NATIVE
-from ..formats.format import Format
-from ..formats.settings import SettingsTable
-from ..policy import Policy
-from ..rules.foreign import NOT_CARRIED
+from ...core.settings import Settings
+from ...core.values import Json, without
+from ...formats import NATIVE
+from ...formats.format import Format
+from ...formats.settings import SettingsTable
+from ...policy import Policy
+from ...rules.foreign import NOT_CARRIED
 from . import tools
 
 

@@ -8,18 +8,18 @@ target's own, so it is split, and each half goes its way.
 
 from typing import Final
 
-from ..core.errors import TargetError
-from ..core.history import History
-from ..core.model import SYSTEM, Block, Turn
-from ..core.rule import Example, Rule, rule
-from ..core.settings import Path, Settings, dotted
-from ..core.values import Json, as_text, is_blank, without
-from ..formats import NATIVE
-from ..formats.format import Format
-from ..formats.settings import SettingsTable, merged
-from ..policy import Policy, Target
-from ..policy.families import identify
-from ..rules.foreign import NOT_CARRIED
+from ...core.errors import TargetError
+from ...core.history import History
+from ...core.model import SYSTEM, Block, Turn
+from ...core.rule import Example, Rule, rule
+from ...core.settings import Path, Settings, dotted
+from ...core.values import Json, as_text, is_blank, without
+from ...formats import NATIVE
+from ...formats.format import Format
+from ...formats.settings import SettingsTable, merged
+from ...policy import Policy, Target
+from ...policy.families import identify
+from ...rules.foreign import NOT_CARRIED
 from . import effort, portable, sampling, schemas, tools
 
 RETARGETED: Final = rule(
@@ -58,7 +58,14 @@ class _Converted:
     """The rest of a request in another format."""
 
     def __init__(
-        self, body: Json, source: Format, output: Format, policy: Policy, opening: list[Turn], whole: bool = True
+        self,
+        body: Json,
+        source: Format,
+        output: Format,
+        policy: Policy,
+        opening: list[Turn],
+        withdrawn: frozenset[str] = frozenset(),
+        whole: bool = True,
     ) -> None:
         table = output.settings
         host = policy if output.on_wire else _ANY_HOST
@@ -66,6 +73,7 @@ class _Converted:
         asked = source.settings.read(body, whole)
         asked.changes += [(NOT_CARRIED, path) for path in asked.left]
         tools.drop_unusable(asked)
+        tools.drop_withdrawn(asked, withdrawn)
         stated = table.read(own, whole=False)
         own = portable.join(asked, own, stated, table, host)
         wants_json, schema = bool(asked.json_mode), asked.schema
@@ -110,7 +118,8 @@ def carry(history: History, source: Format, output: Format, target: Target, poli
     if history.converting:
         if not policy.model and output.names_model:
             raise TargetError(f"name the model, as in {target.provider}/MODEL: the request needs one")
-        done = _Converted(history.envelope, source, output, policy, history.turns if source.on_wire else [])
+        opening = history.turns if source.on_wire else []
+        done = _Converted(history.envelope, source, output, policy, opening, tools.withdrawn_in(history))
         history.envelope, history.settings, history.renamed_tools = done.envelope, done.settings, done.renamed
         history.on_server = done.settings.on_server
         _report(history, done.changes)

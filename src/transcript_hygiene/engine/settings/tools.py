@@ -3,13 +3,15 @@
 import zlib
 from typing import Final
 
-from ..core.rule import Example, rule
-from ..core.settings import Settings, Tool
-from ..core.values import Json
-from ..formats.settings import SettingsTable, removed
-from ..policy import Policy
-from ..rules.calls import NAME_INVALID, valid_name
-from ..rules.foreign import NOT_CARRIED
+from ...core.history import History
+from ...core.model import Opaque
+from ...core.rule import Example, rule
+from ...core.settings import Settings, Tool
+from ...core.values import Json
+from ...formats.settings import SettingsTable, removed
+from ...policy import Policy
+from ...rules.calls import NAME_INVALID, valid_name
+from ...rules.foreign import NOT_CARRIED
 
 EXCLUDED: Final = rule(
     "tool-excluded",
@@ -67,6 +69,23 @@ def drop_unusable(settings: Settings) -> None:
         else:
             kept[tool.name] = tool
     settings.tools = list(kept.values())
+
+
+def withdrawn_in(history: History) -> frozenset[str]:
+    """The tools that the history takes away, by blocks that the conversion leaves behind."""
+    names: set[str] = set()
+    for turn in history.turns if history.source.on_wire or history.sources else []:
+        for block in turn.blocks:
+            if isinstance(block, Opaque) and (block.withdraws or block.offers) and history.converts(block):
+                history.past.need_everything()
+                names.discard(block.offers)
+                names.add(block.withdraws)
+    return frozenset(names - {""})
+
+
+def drop_withdrawn(settings: Settings, names: frozenset[str]) -> None:
+    settings.changes += [(EXCLUDED, tool.path) for tool in settings.tools if tool.name in names]
+    settings.tools = [tool for tool in settings.tools if tool.name not in names]
 
 
 def fit_choice(settings: Settings, table: SettingsTable, policy: Policy) -> None:
