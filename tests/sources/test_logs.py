@@ -9,7 +9,7 @@ from logs import HEADER, entry, openclaw_database, write
 
 from transcript_hygiene import InputError, StoreError, load
 from transcript_hygiene.rules.wrappers import BEGIN, END
-from transcript_hygiene.sessions import transfer
+from transcript_hygiene.sessions import imports
 from transcript_hygiene.sources import databases, openclaw_db
 
 
@@ -125,7 +125,7 @@ def test_an_import_is_one_transaction(store, tmp_path, monkeypatch):
     def fail(_):
         raise OSError(28, "No space left on device")
 
-    monkeypatch.setattr(transfer, "message_of", fail)
+    monkeypatch.setattr(imports, "message_of", fail)
     with pytest.raises(StoreError, match="No space"):
         store.import_jsonl(write(tmp_path / "s.jsonl", HEADER, entry("a", None), entry("b", "a", type="label")))
     assert store.sessions() == []

@@ -37,3 +37,11 @@ class UnrepairableError(HygieneError):
 
 class StoreError(HygieneError):
     """A database could not be opened, read or written."""
+
+
+class SessionBusyError(StoreError):
+    """Another run has the session's turn, and it did not end in time or cannot end while we wait."""
+
+
+class TurnLostError(StoreError):
+    """A run lost its turn, so another may have taken it. The run can store nothing more."""

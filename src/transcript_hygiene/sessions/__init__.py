@@ -1,1 +1,1 @@
-"""Stored sessions and the files they come from. The only package with SQL."""
+"""Stored sessions. The only package that writes to a database."""

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 from ..policy import Policy, Target
 from ..sources import store, timeline
-from ..sources.sqlite import Outcome
+from ..sources.database import Outcome
 from ..sources.timeline import Timeline
 from .replay import Outbound
 

@@ -1,5 +1,7 @@
 """Where a session may be cut."""
 
+from itertools import takewhile
+
 from ..core.errors import InputError
 from ..core.history import History
 from ..core.model import ASSISTANT, Call
@@ -7,6 +9,7 @@ from ..core.values import Json
 from ..formats import NATIVE
 from ..policy import Policy
 from ..rules.matching import match_results
+from ..sources.chat import KEPT, is_system
 from ..sources.timeline import Timeline
 
 
@@ -23,8 +26,13 @@ def first_kept(timeline: Timeline, plain: list[Json], keep_from: int | None) -> 
     for index in range(len(ids) - 1, -1, -1):
         if index < start and (reach.get(index, index) >= start or ids[index] in ids[start : start + 1]):
             start = index
-    # The new summary replaces the old one.
-    return start + 1 if start < len(ids) and timeline.messages[start].get("keptMessages") is not None else start
+    return max(start, _after_summaries(timeline.messages))
+
+
+def _after_summaries(messages: list[Json]) -> int:
+    """A new summary replaces the old ones, which only system prompts precede."""
+    head = takewhile(lambda message: is_system(message) or KEPT in message, messages)
+    return max((n + 1 for n, message in enumerate(head) if KEPT in message), default=0)
 
 
 def _reach(messages: list[Json]) -> dict[int, int]:

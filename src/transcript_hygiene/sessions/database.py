@@ -1,99 +1,93 @@
-"""Our SQLite file: its migrations, and every statement that writes."""
+"""What a store asks of a database, and every statement that changes a session. Both databases run the same ones."""
 
-import sqlite3
+import os
 import time
-from functools import partial
 from pathlib import Path
+from typing import Protocol
 
-from ..core.errors import StoreError
-from ..sources import store
-from ..sources.sqlite import Busy, Connection, transact
-
-# Append only: `store.SCHEMA` is the number of migrations.
-MIGRATIONS = [
-    (
-        # AUTOINCREMENT, so that a reader never takes a new row for one that was deleted.
-        "CREATE TABLE sessions (id INTEGER PRIMARY KEY AUTOINCREMENT, key TEXT NOT NULL UNIQUE)",
-        """CREATE TABLE entries (
-            id INTEGER PRIMARY KEY AUTOINCREMENT,
-            session INTEGER NOT NULL REFERENCES sessions (id) ON DELETE CASCADE,
-            kind TEXT NOT NULL,
-            time INTEGER NOT NULL,
-            idempotency_key TEXT,
-            format TEXT NOT NULL,
-            model TEXT NOT NULL,
-            data TEXT NOT NULL,
-            messages TEXT
-        )""",
-        "CREATE INDEX entries_in_order ON entries (session, id)",
-        "CREATE INDEX snapshots ON entries (session, id) WHERE kind = 'snapshot'",
-        "CREATE UNIQUE INDEX entries_once ON entries (session, idempotency_key) WHERE idempotency_key IS NOT NULL",
-    ),
-]
+from ..sources.database import Outcome, Sql, Work, is_url
+from ..sources.store import Row, to_column
+from .locks import Locks
+from .postgres import PostgresDatabase
+from .sqlite import SqliteDatabase
 
 
-def connect(path: Path, read_only: bool) -> Connection:
-    set_up = store.require_current_schema if read_only else _set_up
-    return Connection(path, read_only=read_only, set_up=partial(set_up, name=str(path)))
+class Database(Protocol):
+    name: str  # safe to show
+    read_only: bool
+
+    @property
+    def locks(self) -> Locks: ...
+
+    def run(self, work: Work[Outcome]) -> Outcome:
+        """Run `work` outside a transaction, as suits a single statement."""
+
+    def write(self, work: Work[Outcome], *sessions: str) -> Outcome:
+        """Run `work` with these sessions' write locks. All of it is stored, or none. It may be run more than once."""
+
+    def erase(self) -> None:
+        """Clear what deleted rows left on the disk, as far as the database allows."""
+
+    def close(self) -> None: ...
 
 
-def _set_up(sql: sqlite3.Connection, name: str) -> None:
-    outdated = store.schema_of(sql, name) < store.SCHEMA
-    sql.execute("PRAGMA journal_mode = WAL")
-    sql.execute("PRAGMA foreign_keys = ON")
-    sql.execute("PRAGMA synchronous = FULL")  # an acknowledged append survives a power cut
-    sql.execute("PRAGMA secure_delete = ON")
-    if outdated:
-        transact(sql, partial(_migrate, name=name))
+def connect(location: str | os.PathLike[str], read_only: bool) -> Database:
+    if is_url(location):
+        return PostgresDatabase(os.fspath(location), read_only)
+    return SqliteDatabase(Path(location), read_only)
 
 
-def _migrate(sql: sqlite3.Connection, name: str) -> None:
-    for migration in MIGRATIONS[store.schema_of(sql, name) :]:
-        for statement in migration:
-            sql.execute(statement)
-    sql.execute(f"PRAGMA application_id = {store.APPLICATION_ID}")
-    sql.execute(f"PRAGMA user_version = {store.SCHEMA}")
+def now() -> int:
+    return time.time_ns() // 1_000_000
 
 
-def insert(
-    sql: sqlite3.Connection,
-    session: str,
-    kind: str,
-    data: str,
-    *,
-    key: str | None = None,
-    format: str = "",
-    model: str = "",
-    messages: str | None = None,
-) -> tuple[int, bool]:
-    """The entry's id, and whether it is new. Call it inside `Connection.write`."""
-    found = sql.execute("SELECT id FROM sessions WHERE key = ?", (session,)).fetchone()
-    owner = found[0] if found else sql.execute("INSERT INTO sessions (key) VALUES (?)", (session,)).lastrowid
-    if key is not None:
-        known = sql.execute("SELECT id FROM entries WHERE session = ? AND idempotency_key = ?", (owner, key)).fetchone()
-        if known:
-            return known[0], False
-    row = (owner, kind, time.time_ns() // 1_000_000, key, format, ascii(model)[1:-1], data, messages)
-    return sql.execute("INSERT INTO entries VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?)", row).lastrowid or 0, True
+def new_row(
+    kind: str, data: str, *, key: str | None = None, format: str = "", model: str = "", messages: str | None = None
+) -> Row:
+    """An entry that has no id yet."""
+    return Row(0, kind, now(), format, ascii(model)[1:-1], data, messages, None if key is None else to_column(key))
 
 
-def delete(connection: Connection, sessions: list[str]) -> bool:
-    """Remove the sessions, and then every copy of their text.
+class Writer:
+    """Adds to one session, inside `Database.write`."""
 
-    `secure_delete` misses the copies that SQLite leaves when it moves rows between pages. Only rebuilding the file
-    clears those, and only emptying the log clears the old pages there.
-    """
-    keys = [(key,) for key in sessions]
-    found = connection.write(lambda sql: sql.executemany("DELETE FROM sessions WHERE key = ?", keys).rowcount > 0)
-    try:
-        connection.run(lambda sql: sql.execute("VACUUM").fetchall())
-        connection.run(_empty_log)
-    except StoreError as error:
-        reason = f"deleted, but not yet erased from the file ({error.reason}); call delete again"
-        raise StoreError(reason, error.where) from error
-    return found
+    def __init__(self, sql: Sql, session: str) -> None:
+        self.sql = sql
+        self._session = to_column(session)
+        self._owner: int | None = None
+
+    def find(self, key: str | None) -> int | None:
+        """The entry with this idempotency key."""
+        if key is None:
+            return None
+        found = self.sql.execute(
+            "SELECT e.id FROM sessions s JOIN entries e ON e.session = s.id WHERE s.key = ? AND idempotency_key = ?",
+            (self._session, to_column(key)),
+        ).fetchone()
+        return found[0] if found else None
+
+    def add(self, row: Row) -> int:
+        """Store the row under a new id, and return that."""
+        if self._owner is None:
+            found = self.sql.execute("SELECT id FROM sessions WHERE key = ?", (self._session,)).fetchone()
+            create = "INSERT INTO sessions (key) VALUES (?)"
+            self._owner = found[0] if found else self.sql.execute(create, (self._session,)).lastrowid
+        added = self.sql.execute(
+            "INSERT INTO entries (session, kind, time, format, model, data, messages, idempotency_key)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?)",
+            (self._owner, *row[1:]),
+        )
+        return added.lastrowid or 0
 
 
-def _empty_log(sql: sqlite3.Connection) -> None:
-    if sql.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]:
-        raise Busy
+def delete(database: Database, sessions: list[str]) -> bool:
+    found: set[str] = set()  # outside the work, whose second try may find that the first was committed
+
+    def remove(sql: Sql) -> None:
+        for key in sessions:
+            if sql.execute("DELETE FROM sessions WHERE key = ?", (to_column(key),)).rowcount:
+                found.add(key)
+
+    database.write(remove, *sessions)
+    database.erase()
+    return bool(found)

@@ -12,6 +12,7 @@ from ..formats.reading import ROLES
 from ..rules.provenance import without_marker
 from ..rules.replies import LEGACY_FAILURE
 from ..rules.wrappers import is_silent, strip_internal
+from ..sources.chat import is_system
 
 FAILED = "The model did not reply: the request failed."
 
@@ -83,7 +84,7 @@ def for_summariser(message: Json, legacy: bool) -> Json | None:
     """A copy of an openclaw message without what a summary would make permanent, or None if nothing is left."""
     role = as_text(message.get("role"))
     for_model = (role in OWN_ROLES or role.strip().lower() in ROLES) and not message.get("excludeFromContext")
-    if is_carrier(message) or not for_model:
+    if is_carrier(message) or is_system(message) or not for_model:
         return None
     copy: Json = clone(without(message, *_NOT_SUMMARISED))
     if isinstance(copy.get("summary"), str):
@@ -139,3 +140,28 @@ def shown(message: Any, legacy: bool) -> Json | None:
         return None
     copy["content"] = kept[0]["text"] if isinstance(content, str) and kept else kept
     return copy
+
+
+def page(ids: list[int], messages: list[Json], legacy: set[int], end: int, limit: int | None) -> list[tuple[int, Json]]:
+    """The last `limit` messages before `end` that a person should see, each with its position.
+
+    The next page ends before this one's first entry, so a page takes the whole of that entry, whatever the limit.
+    """
+    found: list[tuple[int, Json]] = []
+    for n in reversed(range(end)):
+        if limit is not None and len(found) >= limit and ids[n] != ids[found[-1][0]]:
+            break
+        if not is_system(messages[n]) and (seen := shown(messages[n], ids[n] in legacy)) is not None:
+            found.append((n, seen))
+    return found[::-1]
+
+
+def with_ids(ids: list[int], found: list[tuple[int, Json]]) -> list[Json]:
+    """A page's messages, each with its entry and its place among that entry's messages."""
+    first: dict[int, int] = {}
+    for n, _ in found:
+        start = first.get(ids[n], n)
+        while start and ids[start - 1] == ids[n]:
+            start -= 1
+        first[ids[n]] = start
+    return [{**message, "entryId": ids[n], "entryPart": n - first[ids[n]]} for n, message in found]

@@ -1,28 +1,29 @@
 """One stored conversation."""
 
 import json
-import sqlite3
+from collections import Counter
 from collections.abc import Callable
-from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from .. import api
 from ..core.errors import InputError
-from ..core.values import Json, clone, present
+from ..core.model import ASSISTANT
+from ..core.values import Json, as_id, as_text, clone, present
+from ..formats.openclaw.read_blocks import CALL_TYPES, content_blocks
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import settle
 from ..sources import store, timeline
-from ..sources.sqlite import Connection, Outcome
-from ..sources.timeline import Timeline
-from . import display
+from ..sources.database import Outcome
+from . import branches, display
 from .cache import Cache, Caches
 from .compaction import first_kept
-from .database import insert
+from .database import Writer, new_row
 from .intake import encode
 from .journal import Journal
 from .replay import Request, replay
 from .runs import Run
+from .turns import Taken, Turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,13 +38,23 @@ class Entry:
     data: Any
 
 
-class Session:
-    """Get one from `Store.session`. It is safe to share between threads, and sees what other processes append."""
+def checked_key(key: str) -> str:
+    if not isinstance(key, str) or not key:
+        raise InputError("a session's key is a non-empty string")
+    return str.__str__(key)
 
-    def __init__(self, connection: Connection, key: str) -> None:
+
+class Session:
+    """Get one from `Store.session`. It is safe to share between threads, and sees what other processes append.
+
+    While a run has the session, a call from outside that run waits for its end if it would change the history.
+    """
+
+    def __init__(self, turns: Turns, key: str) -> None:
         self.key = key
-        self._connection = connection
-        self._journal = Journal(connection, key)
+        self._turns = turns
+        self._database = turns.database
+        self._journal = Journal(turns, key)
         self._caches = Caches()
 
     def append(
@@ -54,6 +65,7 @@ class Session:
         *,
         origin: str | Target | None = None,
         key: str | None = None,
+        wait: bool = True,
     ) -> int:
         """Store a message, a list of them, or an SDK's response, and return the entry's id once it is on disk.
 
@@ -61,45 +73,104 @@ class Session:
         provenance: where a user turn came from, such as {"kind": "inter_session", "sourceSessionKey": ...}.
         origin: the model that wrote it, if the message does not say; by default, the last replay's target.
         key: an idempotency key. Appending under it again stores nothing and returns the first id.
+        wait: False stores it at once, even during another's run, which sees it in its next replay.
         """
-        return self._journal.append(self._journal.take_in(message, origin).with_extras(context, provenance), key)
+        return self._journal.append(self._journal.take_in(message, origin).with_extras(context, provenance), key, wait)
 
     def send(
         self, to: "Session | str", message: Any, *, channel: str = "", tool: str = "", key: str | None = None
     ) -> int:
         """Append to another session of this store as a turn from this one, which its model will see marked as such."""
-        receiver = to if isinstance(to, Session) else Session(self._connection, to)
+        receiver = to if isinstance(to, Session) else Session(self._turns, checked_key(to))
         provenance = {
             "kind": "inter_session",
             "sourceSessionKey": self.key,
             "sourceChannel": channel,
             "sourceTool": tool,
         }
-        return receiver.append(message, provenance=present(provenance), key=key)
+        # Two running sessions that wrote to each other would otherwise wait for each other.
+        return receiver.append(message, provenance=present(provenance), key=key, wait=False)
 
-    def run(self, id: str | None = None) -> Run:
-        """The attempts of one logical run. Give the same `id` after a restart to store its failure only once."""
-        return Run(self._journal, nullcontext(), id)
+    def run(self, id: str | None = None, *, timeout: float | None = None) -> Run:
+        """One logical run, which has the session to itself from the start of its `with` block to the end.
+
+        id: give the same one after a restart, to store the run's failure only once.
+        timeout: the seconds to wait for other runs before `SessionBusyError`; by default, the store's.
+        """
+        turn = self._turns.new(self.key, timeout)
+        return Run(replace(self._journal, turn=turn), turn, id)
+
+    def rewind(self, entry_id: int, *, part: int | None = None) -> int:
+        """Take back a message and all that follows it. The old entries stay in the store.
+
+        part: which of the entry's messages, as `display` numbers them; by default its first, after any system prompt.
+        """
+        return self._journal.write(self._rewinding(entry_id, part))
+
+    def edit(
+        self,
+        entry_id: int,
+        message: Any,
+        context: str | None = None,
+        provenance: Json | None = None,
+        *,
+        part: int | None = None,
+        origin: str | Target | None = None,
+        key: str | None = None,
+    ) -> int:
+        """`rewind` and `append` in one transaction. Returns the new message's entry."""
+        taken = self._journal.take_in(message, origin).with_extras(context, provenance)
+        return self._journal.append(taken, key, first=self._rewinding(entry_id, part))
+
+    def regenerate(self, entry_id: int | None = None) -> int | None:
+        """Take back the last answer, with its tool calls, so that the next replay asks for it again.
+
+        entry_id: an earlier question, or any part of its answer; all that follows it is taken back too.
+        Returns None if there was no answer.
+        """
+
+        def write(writer: Writer, cache: Cache) -> int | None:
+            row = branches.regenerating(cache.timeline.chat, entry_id)
+            return None if row is None else writer.add(row)
+
+        return self._journal.write(self._with_cache(write))
+
+    def fork(self, key: str, before: int | None = None, *, part: int | None = None) -> "Session":
+        """Start a new session with a copy of this chat, or of what `rewind(before, part=part)` would leave of it."""
+        forked = Session(self._turns, checked_key(key))
+
+        def write(writer: Writer) -> "Session":
+            if store.rows(writer.sql, forked.key)[0]:
+                raise InputError(f"the session {forked.key!r} exists already", "key")
+            branches.copy(store.rows(writer.sql, self.key)[1], before, part, writer)
+            return forked
+
+        def settled(cache: Cache) -> "Session":
+            return self._database.write(lambda sql: write(Writer(sql, forked.key)), forked.key)
+
+        return self._between_calls(settled) if before is None else self._current(settled)
 
     def compact(self, summary: str, keep_from: int | None = None) -> int:
-        """Replace the history before the entry `keep_from` by a summary. The old entries stay in the store."""
+        """Replace the history before the entry `keep_from` by a summary. System prompts stay."""
         if not isinstance(summary, str) or not summary.strip():
             raise InputError("the summary is empty")
 
-        def write(sql: sqlite3.Connection, cache: Cache) -> int:
-            current = cache.apply(*store.rows(sql, self.key, cache.timeline.last))
-            start = first_kept(current, cache.outbound().plain_messages(), keep_from)
-            data = {"summary": summary, "keepFrom": current.entry_ids[start] if start < len(current.messages) else None}
-            return insert(sql, self.key, timeline.COMPACTION, encode(data))[0]
+        def write(writer: Writer, cache: Cache) -> int:
+            ids = cache.timeline.entry_ids
+            start = first_kept(cache.timeline, cache.outbound().plain_messages(), keep_from)
+            data = {"summary": summary, "keepFrom": ids[start] if start < len(ids) else None}
+            return writer.add(new_row(timeline.COMPACTION, encode(data)))
 
-        return self._caches.lend(lambda cache: self._connection.write(lambda sql: write(sql, cache)))
+        return self._journal.write(self._with_cache(write))
 
     def to_summarise(self, keep_from: int | None = None) -> list[Json]:
         """The messages that `compact` would replace, without runtime context and what is not for a model."""
 
         def older(cache: Cache) -> list[Json]:
-            end = first_kept(cache.timeline, cache.outbound().plain_messages(), keep_from)
-            return _viewed(cache.timeline, display.for_summariser, end)
+            current = cache.timeline
+            end = first_kept(current, cache.outbound().plain_messages(), keep_from)
+            pairs = zip(current.messages[:end], current.entry_ids, strict=False)
+            return [seen for message, id in pairs if (seen := display.for_summariser(message, id in current.legacy))]
 
         return self._current(older)
 
@@ -113,12 +184,26 @@ class Session:
 
     def entries(self) -> list[Entry]:
         """Everything that was ever stored, in order and as it was given."""
-        rows = self._connection.run(lambda sql: store.rows(sql, self.key))[1]
+        rows = self._database.run(lambda sql: store.rows(sql, self.key))[1]
         return [Entry(row.id, row.kind, row.time, row.format, row.model, json.loads(row.data)) for row in rows]
 
-    def display(self) -> list[Json]:
-        """What a person should see of the active history."""
-        return self._current(lambda cache: _viewed(cache.timeline, display.shown))
+    def display(self, *, whole: bool = False, limit: int | None = None, before: int | None = None) -> list[Json]:
+        """What a person should see of the active history. With any argument, each message has its `entryId`.
+
+        whole: the chat from its start, with the messages that were summarised in place of their summaries.
+        limit, before: a page: the last `limit` messages before that entry. A page never splits an entry.
+        """
+        if limit is not None and (not isinstance(limit, int) or limit < 1):
+            raise InputError("a page has at least one message", "limit")
+
+        def view(cache: Cache) -> list[Json]:
+            current = cache.timeline
+            ids, messages = current.chat.whole() if whole else (current.entry_ids, current.messages)
+            end = len(ids) if before is None else branches.position(ids, before, "before")
+            found = display.page(ids, messages, current.legacy, end, limit)
+            return display.with_ids(ids, found) if whole or limit or before else [message for _, message in found]
+
+        return self._current(view)
 
     def policy(self, target: str | Target, base: Policy | None = None) -> Policy:
         """The target's policy, with all that its refusals have taught this session."""
@@ -149,29 +234,73 @@ class Session:
             self._journal.note(asked.target if switched else None, _lessons(asked.target, known, repaired.policy))
             return repaired
 
-        return self._current(work)
+        return self._between_calls(work)
 
     def _current(self, work: Callable[[Cache], Outcome]) -> Outcome:
         """Run `work` on a cache that has every row stored so far."""
 
         def caught_up(cache: Cache) -> Outcome:
-            cache.apply(*self._connection.run(lambda sql: store.rows(sql, self.key, cache.timeline.last)))
+            cache.apply(*self._database.run(lambda sql: store.rows(sql, self.key, cache.timeline.last)))
             return work(cache)
 
         return self._caches.lend(caught_up)
 
+    def _between_calls(self, work: Callable[[Cache], Outcome]) -> Outcome:
+        """As `_current`, but never while another's run waits for a tool: its call would seem to have no result.
+
+        Only a history that ends in such a call costs more than `_current` does.
+        """
+
+        def unless_running(cache: Cache) -> tuple[Outcome] | None:
+            if _awaits_results(cache.timeline.messages) and not self._database.read_only:
+                if (turn := self._journal.own_turn()) is None:
+                    return None
+                self._database.run(turn.check)
+            return (work(cache),)
+
+        def attempt() -> Outcome:
+            if (done := self._current(unless_running)) is None:
+                raise Taken  # out here, where it does not cost the cache
+            return done[0]
+
+        return self._journal.in_turn(attempt)
+
+    def _with_cache(self, work: Callable[[Writer, Cache], Outcome]) -> Callable[[Writer], Outcome]:
+        """As `_current`, inside a write. It must come first there, or the cache would take in uncommitted rows."""
+
+        def caught_up(writer: Writer, cache: Cache) -> Outcome:
+            cache.apply(*store.rows(writer.sql, self.key, cache.timeline.last))
+            return work(writer, cache)
+
+        return lambda writer: self._caches.lend(lambda cache: caught_up(writer, cache))
+
+    def _rewinding(self, entry: int, part: int | None) -> Callable[[Writer], int]:
+        return self._with_cache(lambda writer, cache: writer.add(branches.rewinding(cache.timeline.chat, entry, part)))
+
     def _policy(self, cache: Cache, target: Target, base: Policy | None) -> Policy:
-        unsaved = [entry for entry in self._journal.unsaved_lessons if entry["route"] == timeline.route(target)]
+        unsaved = [entry for entry in self._journal.unsaved.lessons if entry["route"] == timeline.route(target)]
         return timeline.with_lessons(cache.policy(target, base or policy_for(target)), unsaved)
 
     def _forget(self) -> None:
         self._caches.clear()
-        self._journal.forget_unsaved()
+        self._journal.unsaved.clear()
 
 
-def _viewed(current: Timeline, view: Callable[[Json, bool], Json | None], end: int | None = None) -> list[Json]:
-    pairs = zip(current.messages[:end], current.entry_ids, strict=False)
-    return [seen for message, id in pairs if (seen := view(message, id in current.legacy)) is not None]
+def _awaits_results(messages: list[Json]) -> bool:
+    """Whether the last reply, which may be several messages, has a call without a result."""
+    unanswered: Counter[str] = Counter()
+    in_reply = False
+    for message in reversed(messages):
+        if message.get("role") == ASSISTANT:
+            in_reply = True
+            for block in content_blocks(message.get("content")):
+                if as_text(block.get("type")) in CALL_TYPES:
+                    unanswered[as_id(block.get("id")).partition("|")[0]] += 1
+        elif in_reply:
+            break
+        elif message.get("role") == "toolResult":
+            unanswered[as_id(message.get("toolCallId")).partition("|")[0]] -= 1
+    return max(unanswered.values(), default=0) > 0
 
 
 def _lessons(target: Target, old: Policy, new: Policy) -> list[Json]:

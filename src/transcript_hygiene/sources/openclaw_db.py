@@ -1,10 +1,10 @@
 """Reads OpenClaw's own SQLite database. It is never written to."""
 
-import sqlite3
 from collections.abc import Iterator
 
 from ..core.errors import InputError
 from ..core.values import MB
+from .database import Sql
 from .files import MAX_FILE_BYTES
 from .openclaw_log import Line, Log, parse_line
 from .store import SessionInfo
@@ -18,11 +18,11 @@ _WINDOWS = """
 """
 
 
-def is_openclaw(sql: sqlite3.Connection) -> bool:
+def is_openclaw(sql: Sql) -> bool:
     return bool(sql.execute("SELECT 1 FROM sqlite_master WHERE name = 'transcript_events'").fetchone())
 
 
-def sessions(sql: sqlite3.Connection) -> list[SessionInfo]:
+def sessions(sql: Sql) -> list[SessionInfo]:
     count = "SELECT count(*) FROM transcript_events e WHERE e.session_id = s.session_id"
     rows = sql.execute(f"SELECT key, ({count}), updated FROM ({_WINDOWS}) s ORDER BY updated DESC, key").fetchall()
     return [
@@ -30,7 +30,7 @@ def sessions(sql: sqlite3.Connection) -> list[SessionInfo]:
     ]
 
 
-def read_log(sql: sqlite3.Connection, key: str, name: str) -> Log:
+def read_log(sql: Sql, key: str, name: str) -> Log:
     rows = sql.execute(
         "SELECT seq, event_json, event_zstd FROM transcript_events WHERE session_id ="
         f" (SELECT session_id FROM ({_WINDOWS}) WHERE ? IN (key, session_id)) ORDER BY seq",

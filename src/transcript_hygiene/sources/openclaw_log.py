@@ -12,6 +12,7 @@ from ..core.values import Json, as_dict, as_text, present
 from ..engine.plain import MESSAGE_DEPTH, Flattener, is_encodable
 from ..formats import NATIVE
 from ..formats.detect import refuse_other_kinds
+from .chat import is_system
 from .files import decode
 
 NEWEST_VERSION = 4
@@ -70,7 +71,7 @@ def is_entry(value: object) -> bool:
     )
 
 
-def _can_be_replayed(entry: Json) -> bool:
+def can_be_replayed(entry: Json) -> bool:
     """A message that we cannot read must not enter a store, where it would stop every later replay."""
     kind = _kind(entry)
     if kind not in ("message", "custom_message"):
@@ -122,7 +123,7 @@ class Log:
 
     def _add(self, line: Line, position: int) -> None:
         entry = line.value
-        if not isinstance(entry, dict) or not _can_be_replayed(entry):
+        if not isinstance(entry, dict) or not can_be_replayed(entry):
             self.unreadable.append(line)
             self._problem(line, "line-unreadable", "The line is torn, or is not a session entry.")
             return
@@ -171,7 +172,15 @@ class Log:
             self._reset = node if node.kind == "reset" else self._reset
 
     def context(self) -> list[tuple[Node, Json]]:
-        """The active history: the last summary, what it kept, and all that followed."""
+        """The active history: system prompts, the last summary, what it kept, and all that followed."""
+        summarised, active = self._parts()
+        return [pair for pair in summarised if is_system(pair[1])] + active
+
+    def summarised(self) -> list[tuple[Node, Json]]:
+        """The messages that the last summary stands for."""
+        return [pair for pair in self._parts()[0] if not is_system(pair[1])]
+
+    def _parts(self) -> tuple[list[tuple[Node, Json]], list[tuple[Node, Json]]]:
         path: list[Node] = []
         node = self._leaf
         while node is not None:
@@ -181,7 +190,7 @@ class Log:
         at = max((n for n, node in enumerate(path) if node.kind in ("compaction", "reset")), default=-1)
         after = _messages(path[at + 1 :])
         if at < 0:
-            return after
+            return [], after
         boundary = path[at]
         kept_id, kept_position = boundary.entry.get("firstKeptEntryId"), boundary.entry.get("firstKeptEntryIndex")
         first = next(
@@ -194,8 +203,10 @@ class Log:
         )
         kept = _messages(path[first:at])
         if boundary.kind == "reset":
-            return [pair for pair in kept if pair[1].get("role") in ("user", "assistant", "toolResult")] + after
-        return [(boundary, {**summary_of(boundary), "keptMessages": len(kept)}), *kept, *after]
+            return [], [pair for pair in kept if pair[1].get("role") in ("user", "assistant", "toolResult")] + after
+        start = max((n for n, node in enumerate(path[:first]) if node.kind == "reset"), default=0)
+        summary = boundary, {**summary_of(boundary), "keptMessages": len(kept)}
+        return _messages(path[start:first]), [summary, *kept, *after]
 
 
 def _messages(nodes: list[Node]) -> list[tuple[Node, Json]]:

@@ -16,12 +16,12 @@ import weakref
 from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 from urllib.parse import quote
 
 from ..core.errors import StoreError
+from .database import Outcome, holding
 
-Outcome = TypeVar("Outcome")
 Work = Callable[[sqlite3.Connection], Outcome]
 
 MEMORY = ":memory:"
@@ -55,7 +55,7 @@ class Connection:
     def __init__(self, path: Path, *, read_only: bool, set_up: Work[object] | None = None) -> None:
         self.name = str(path)
         self.read_only = read_only
-        self._file = None if self.name == MEMORY else Path(os.path.realpath(path))
+        self.file = None if self.name == MEMORY else Path(os.path.realpath(path))
         self._set_up = set_up
         self._lock = threading.RLock()
         self._sqlite: sqlite3.Connection | None = None
@@ -64,7 +64,7 @@ class Connection:
         self._unlocked = False
         try:
             _process.notice_fork()
-            _holding(_process.lock, self._register, self.name)
+            holding(_process.lock, self._register, self.name)
             self.run(lambda connection: None)
         except BaseException:
             self._disconnect()
@@ -74,17 +74,13 @@ class Connection:
         """Run `work` on one snapshot."""
         return self.run(lambda connection: transact(connection, work, "BEGIN"))
 
-    def write(self, work: Work[Outcome]) -> Outcome:
-        """Run `work` with the write lock, so that what it reads stays true. All of it is stored, or none."""
-        return self.run(lambda connection: transact(connection, work))
-
     def run(self, work: Work[Outcome]) -> Outcome:
         """Run `work` outside a transaction, as suits a single statement."""
         _process.notice_fork()
         deadline = time.monotonic() + BUSY_SECONDS
         while True:
             try:
-                return _holding(self._lock, lambda: self._attempt(work), self.name)
+                return holding(self._lock, lambda: self._attempt(work), self.name)
             except Busy:
                 if time.monotonic() > deadline:
                     raise StoreError(f"the database is locked, and stayed so for {BUSY_SECONDS} s", self.name) from None
@@ -93,13 +89,13 @@ class Connection:
     def close(self) -> None:
         _process.notice_fork()
         self._closed = True
-        _holding(self._lock, self._disconnect, self.name)
+        holding(self._lock, self._disconnect, self.name)
 
     def _register(self) -> None:
         _process.connections.add(self)
-        if self._file is not None and not self.read_only:
+        if self.file is not None and not self.read_only:
             try:
-                self._file.touch(0o600, exist_ok=False)
+                self.file.touch(0o600, exist_ok=False)
             except FileExistsError:
                 pass
             except OSError as error:
@@ -125,7 +121,7 @@ class Connection:
 
     def _connect(self) -> sqlite3.Connection:
         self._disconnect()
-        address = MEMORY if self._file is None else _uri(self._file, self._mode(self._file))
+        address = MEMORY if self.file is None else _uri(self.file, self._mode(self.file))
         self._sqlite = connection = sqlite3.connect(
             address, uri=True, timeout=_SPELL_SECONDS, isolation_level=None, check_same_thread=False
         )
@@ -153,7 +149,7 @@ class Connection:
     def _check_unchanged(self) -> None:
         """What was read without locks, or a failure to get them, counts only if no writer came or went meanwhile."""
         exposed = self.read_only and (self._unlocked or not self._ready)
-        if exposed and self._file is not None and _Stamp.of(self._file) != self._opened_as:
+        if exposed and self.file is not None and _Stamp.of(self.file) != self._opened_as:
             self._disconnect()
             raise Busy
 
@@ -188,18 +184,6 @@ class _Stamp(NamedTuple):
         return cls((status.st_ino, status.st_size, status.st_mtime_ns), logs)
 
 
-def _holding(lock: Any, work: Callable[[], Outcome], name: str) -> Outcome:
-    if lock._is_owned():
-        raise StoreError("a signal handler cannot use a store while the call that it interrupted does", name)
-    try:
-        with lock:
-            return work()
-    except BaseException:
-        if lock._is_owned():  # the exception struck between the block and its exit
-            lock.release()
-        raise
-
-
 class _Process:
     """The connections of this process, for taking them through a fork."""
 
@@ -216,7 +200,7 @@ class _Process:
         for connection in list(self.connections):
             connection._lock.acquire()
             taken.append(connection._lock)
-            if connection._file is not None:
+            if connection.file is not None:
                 connection._disconnect()
 
     def after_fork(self) -> None:
@@ -229,7 +213,7 @@ class _Process:
             self.lock = threading.RLock()
             for connection in list(self.connections):
                 connection._lock = threading.RLock()
-                if connection._file is not None:
+                if connection.file is not None:
                     connection._disconnect()
             self.id = os.getpid()
 

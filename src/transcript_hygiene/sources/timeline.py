@@ -1,16 +1,18 @@
 """Folds a session's entries, which only ever grow, into its active history."""
 
 import json
-from typing import Any
+from collections.abc import Iterable
 
 from ..core.errors import StoreError
 from ..core.values import Json
 from ..engine import refusals
 from ..policy import Policy, Target
+from .chat import Chat, Compaction
 from .store import Row
 
-# The kinds of entry. `docs/sessions.md` describes each one's data.
+# The kinds of entry. `docs/storage.md` describes each one's data.
 MESSAGE, COMPACTION, SNAPSHOT, LESSON, RECORD, PATH = "message", "compaction", "snapshot", "lesson", "record", "path"
+KINDS = (MESSAGE, COMPACTION, SNAPSHOT, LESSON, RECORD, PATH)
 INSIDE = "message"  # in place of a record's messages: its one message is under this key of its data
 LEGACY_FORMAT = "openclaw-v3"  # its user text may hold runtime context
 
@@ -34,22 +36,26 @@ def with_lessons(policy: Policy, entries: list[Json]) -> Policy:
 
 
 class Timeline:
-    def __init__(self, owner: int = 0) -> None:
+    def __init__(self, owner: int = 0, rows: Iterable[Row] = ()) -> None:
         self.owner = owner
         self.last = 0
+        self.chat = Chat()
         self.messages: list[Json] = []  # replaced when it is rewritten; otherwise only appended to
         self.entry_ids: list[int] = []  # the entry of each message
         self.rows: dict[int, Row] = {}  # the entries that hold messages
         self.snapshot: Target | None = None
         self.lessons: dict[str, list[Json]] = {}
         self.legacy: set[int] = set()
-        self._records: dict[int, Row] = {}
+        for row in rows:
+            self.apply(row)
 
     def taught(self, target: Target, policy: Policy) -> Policy:
         """The policy with all that this target's refusals have taught the session."""
         return with_lessons(policy, self.lessons.get(route(target), []))
 
     def apply(self, row: Row) -> None:
+        if row.kind not in KINDS:
+            raise StoreError("a newer release wrote the entry; upgrade transcript-hygiene", f"entry {row.id}")
         try:
             self._apply(row)
         except (ValueError, KeyError, TypeError) as error:
@@ -57,12 +63,13 @@ class Timeline:
         self.last = row.id
 
     def _apply(self, row: Row) -> None:
-        if row.kind == MESSAGE:
-            self._extend(row)
-        elif row.kind == RECORD:
-            if row.messages:
-                self._records[row.id] = row
-        else:
+        if row.kind == MESSAGE or (row.kind == RECORD and row.messages):
+            self.rows[row.id] = row
+            if row.format == LEGACY_FORMAT:
+                self.legacy.add(row.id)
+            if row.kind == MESSAGE:
+                self._extend(*self._read([row.id]))
+        elif row.kind != RECORD:
             data = json.loads(row.data)
             if row.kind == COMPACTION:
                 self._compact(row, data)
@@ -70,29 +77,42 @@ class Timeline:
                 self._follow(data)
             elif row.kind == SNAPSHOT:
                 self.snapshot = snapshot_target(data)
-            elif row.kind == LESSON:
+            else:
                 self.lessons.setdefault(data["route"], []).append(data)
 
-    def _extend(self, row: Row) -> None:
-        messages = messages_in(row)
-        self.rows[row.id] = row
+    def _read(self, entries: list[int]) -> tuple[list[int], list[Json]]:
+        ids: list[int] = []
+        messages: list[Json] = []
+        for id in entries:
+            found = messages_in(self.rows[id])
+            messages += found
+            ids += [id] * len(found)
+        return ids, messages
+
+    def _extend(self, ids: list[int], messages: list[Json]) -> None:
+        self.chat.ids += ids
+        self.chat.messages += messages
+        self.entry_ids += ids
         self.messages += messages
-        self.entry_ids += [row.id] * len(messages)
-        if row.format == LEGACY_FORMAT:
-            self.legacy.add(row.id)
 
     def _compact(self, row: Row, data: Json) -> None:
-        start = len(self.messages) if data["keepFrom"] is None else self.entry_ids.index(data["keepFrom"])
-        summary: dict[str, Any] = {"role": "compactionSummary", "summary": data["summary"], "timestamp": row.time}
-        summary["keptMessages"] = len(self.messages) - start
-        self.messages = [summary, *self.messages[start:]]
-        self.entry_ids = [row.id, *self.entry_ids[start:]]
+        self.chat.compact(Compaction(row.id, data["summary"], row.time), data["keepFrom"])
+        self.entry_ids, self.messages = self.chat.active()
 
     def _follow(self, data: Json) -> None:
-        if dropped := set(data["drop"]):
-            self.messages = [
-                message for message, id in zip(self.messages, self.entry_ids, strict=True) if id not in dropped
-            ]
-            self.entry_ids = [id for id in self.entry_ids if id not in dropped]
-        for id in data["add"]:
-            self._extend(self._records[id])
+        # A rewind is a `path` without `drop`, and no new kind of entry: release 0.1.0 refuses the first, where it
+        # would skip the second and send messages that were taken back.
+        if "before" in data:
+            self.chat.rewind(data["before"], data["part"])
+        elif data["drop"] or "summarised" in data:
+            moved = self.chat.drop(set(data["drop"]))
+            for id in data["add"]:  # one that only moves keeps its messages, since a rewind may have cut it short
+                messages = moved.get(id) or messages_in(self.rows[id])
+                self.chat.ids += [id] * len(messages)
+                self.chat.messages += messages
+            if "summarised" in data:
+                self.chat.note_imported_summary(data["summary"], data["kept"], *self._read(data["summarised"]))
+        else:
+            self._extend(*self._read(data["add"]))
+            return
+        self.entry_ids, self.messages = self.chat.active()
