@@ -1,4 +1,6 @@
-"""An agent loop that keeps its conversation in one file. It survives a crash, and a change of provider, at any step.
+"""An agent loop that keeps its conversation in a store. It survives a crash, and a change of provider, at any step.
+
+Any number of them may serve one conversation at once. The store is a file or a postgresql:// URL.
 
 python agent.py chat.db anthropic/claude-opus-4-6 "What time is it?"
 python agent.py chat.db openai/gpt-4.1 "And in Tokyo?"
@@ -12,6 +14,7 @@ import openai
 
 from transcript_hygiene import Store
 
+MAX_STEPS = 20
 TOOLS = {"clock": lambda: datetime.now(UTC).isoformat()}
 REQUEST = {
     "system": "Answer briefly.",
@@ -23,24 +26,43 @@ def send(fixed):
     if fixed.target.api == "anthropic":
         return anthropic.Anthropic().messages.create(**fixed.request)
     client = openai.OpenAI()
-    return (client.responses if fixed.target.api == "openai-responses" else client.chat.completions).create(
-        **fixed.request
-    )
+    endpoint = client.responses if fixed.target.api == "openai-responses" else client.chat.completions
+    return endpoint.create(**fixed.request)
 
 
-def main(path, target, prompt):
-    with Store(path) as store:
-        session = store.session("demo")
+def ask(session, target):
+    try:
+        return send(session.replay(target, REQUEST))
+    except (anthropic.BadRequestError, openai.BadRequestError) as refusal:
+        return send(session.replay(target, REQUEST, error=refusal))  # the session remembers what it teaches
+
+
+def result_of(call):
+    """A tool that fails has a result too, so that the model can react to it."""
+    result = {"role": "toolResult", "toolCallId": call.id, "toolName": call.name}
+    try:
+        return {**result, "content": TOOLS[call.name](**call.arguments)}
+    except Exception as error:
+        return {**result, "content": f"{type(error).__name__}: {error}", "isError": True}
+
+
+def answer(session, target, prompt):
+    with session.run() as run:  # from here on, other requests for this session wait
         session.append(prompt)
-        with session.run() as run:
-            while True:
-                run.record(send(session.replay(target, REQUEST)))
-                blocks = session.messages()[-1]["content"]
-                calls = [block for block in blocks if block["type"] == "toolCall"]
-                if not calls:
-                    return "".join(block.get("text", "") for block in blocks)
-                for call in calls:
-                    run.record({"role": "toolResult", "toolCallId": call["id"], "content": TOOLS[call["name"]]()})
+        for _ in range(MAX_STEPS):
+            reply = run.record(ask(session, target))
+            if reply is None:  # a failed attempt, which is stored only if no later one succeeds
+                continue
+            if not reply.calls:
+                return reply.text
+            for call in reply.calls:
+                run.record(result_of(call))
+    raise RuntimeError(f"no answer after {MAX_STEPS} steps")
+
+
+def main(location, target, prompt):
+    with Store(location) as store:
+        return answer(store.session("demo"), target, prompt)
 
 
 if __name__ == "__main__":

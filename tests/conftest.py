@@ -2,6 +2,7 @@ import os
 
 import pytest
 from hypothesis import HealthCheck, settings
+from postgres_server import Server
 from server import Provider
 
 from transcript_hygiene import Store
@@ -38,4 +39,25 @@ def provider():
 @pytest.fixture
 def store(tmp_path):
     with Store(tmp_path / "sessions.db") as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    pytest.importorskip("psycopg", reason="psycopg is in the postgres extra")
+    if not os.environ.get("POSTGRES_BIN"):
+        pytest.skip("POSTGRES_BIN does not name a folder with initdb and pg_ctl")
+    with Server(os.environ["POSTGRES_BIN"]) as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def location(request, tmp_path):
+    """The place of a new store, in each database."""
+    return str(tmp_path / "any.db") if request.param == "sqlite" else request.getfixturevalue("postgres").new_url()
+
+
+@pytest.fixture
+def any_store(location):
+    with Store(location) as opened:
         yield opened

@@ -26,7 +26,7 @@ def in_child(work, fork=os.fork):
     return lambda: os.waitpid(child, 0)[1] == 0 or sys.exit("the child failed")
 """
 OUTLIVES_ITS_PARENT = """
-store = Store(os.path.relpath(path))
+store = Store(path if "://" in path else os.path.relpath(path))
 session = store.session("s")
 session.append("parent")
 opened, closed = os.pipe(), os.pipe()
@@ -77,7 +77,7 @@ in_child(lambda: scale(1301))()
 
 def run(program, path, *arguments):
     """What the store holds afterwards."""
-    env = {**os.environ, "PYTHONPATH": os.path.dirname(os.path.dirname(__file__))}
+    env = {**os.environ, "PYTHONPATH": os.pathsep.join(sys.path)}
     command = [sys.executable, "-c", PRELUDE + program, str(path), *arguments]
     done = subprocess.run(command, env=env, capture_output=True, text=True, timeout=120)
     assert (done.returncode, done.stderr) == (0, "")
@@ -87,13 +87,13 @@ def run(program, path, *arguments):
 
 @pytest.mark.parametrize("forked_by", ["python", "c"])
 @pytest.mark.parametrize("whose", ["own", "inherited"])
-def test_a_child_loses_nothing_when_its_parent_closes(tmp_path, whose, forked_by):
-    stored = run(OUTLIVES_ITS_PARENT, tmp_path / "s.db", whose, forked_by)
+def test_a_child_loses_nothing_when_its_parent_closes(location, whose, forked_by):
+    stored = run(OUTLIVES_ITS_PARENT, location, whose, forked_by)
     assert stored == ["parent", "child", "parent", *["child"] * 20]
 
 
-def test_a_fork_while_other_threads_use_the_store(tmp_path):
-    assert run(BESIDE_BUSY_THREADS, tmp_path / "s.db").count("child") == 15
+def test_a_fork_while_other_threads_use_the_store(location):
+    assert run(BESIDE_BUSY_THREADS, location).count("child") == 15
 
 
 def test_a_child_scales_images_after_its_parent_has(tmp_path):

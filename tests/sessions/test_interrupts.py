@@ -39,6 +39,7 @@ OPERATIONS = {
     "send": lambda store, _: store.session("s").send("other", "new"),
     "record": record_a_failure,
     "compact": lambda store, _: store.session("s").compact("in short", keep_from=2),
+    "edit": lambda store, _: store.session("s").edit(2, "new"),
     "replay": lambda store, _: store.session("s").replay(CLAUDE),
     "replay and learn": lambda store, _: store.session("s").replay("vertex/claude-opus-4-6", error=STALE),
     "read": lambda store, _: (store.session("s").display(), store.session("s").to_summarise(), store.export("s")),

@@ -23,6 +23,11 @@ FABLE, GPT = "anthropic/claude-fable-5-1", "openai/gpt-5.2"
 
 
 @pytest.fixture
+def store(any_store):
+    return any_store
+
+
+@pytest.fixture
 def session(store):
     return store.session("s")
 

@@ -18,7 +18,7 @@ import pytest
 from histories import CLAUDE
 
 from transcript_hygiene import InputError, Store, StoreError, load, repair
-from transcript_hygiene.sessions import database
+from transcript_hygiene.sessions import sqlite as database
 from transcript_hygiene.sources import sqlite
 
 posix = pytest.mark.skipif(os.name != "posix", reason="uses POSIX signals, limits and modes")
@@ -83,7 +83,8 @@ def test_a_store_of_the_first_schema_opens_whole(tmp_path):
         session.append("and it still grows")
 
 
-def test_idempotency_keys_listing_and_deleting(store):
+def test_idempotency_keys_listing_and_deleting(any_store):
+    store = any_store
     session = store.session("s")
     assert session.append("a", key="k") == session.append("again", key="k") != store.session("t").append("b", key="k")
     assert [(info.key, info.entries) for info in store.sessions()] == [("t", 1), ("s", 1)]
@@ -94,12 +95,14 @@ def test_idempotency_keys_listing_and_deleting(store):
     assert session.replay(CLAUDE).messages == [{"role": "user", "content": [{"type": "text", "text": "new"}]}]
 
 
-def test_threads_write_and_replay_at_once_and_another_connection_sees_it(store, tmp_path):
+def test_threads_write_and_replay_at_once_and_another_connection_sees_it(any_store, location):
+    store = any_store
+
     def work(n):
         store.session("s").append(f"m{n}")
         return f'"m{n}"' in json.dumps(store.session("s").replay(CLAUDE).request)
 
-    with Store(tmp_path / "sessions.db") as other, ThreadPoolExecutor(8) as pool:
+    with Store(location) as other, ThreadPoolExecutor(8) as pool:
         assert other.session("s").messages() == []
         assert all(pool.map(work, range(80)))
         assert len(other.session("s").messages()) == 80
@@ -115,19 +118,20 @@ for n in itertools.count():
 
 
 @posix
-def test_kill_9_loses_no_acknowledged_message(tmp_path):
+def test_kill_9_loses_no_acknowledged_message(location):
     acknowledged = []
     for round in range(3):
-        writers = [python(WRITER, tmp_path / "s.db", f"{name}{round}") for name in "ab"]
+        writers = [python(WRITER, location, f"{name}{round}") for name in "ab"]
         acknowledged += [writer.stdout.readline() for writer in writers for _ in range(15)]
         for writer in writers:
             writer.send_signal(signal.SIGKILL)
         acknowledged += [line for writer in writers for line in writer.stdout]
         assert [writer.wait() for writer in writers] == [-signal.SIGKILL] * 2
-    stored = said(tmp_path / "s.db")
+    stored = said(location)
     assert {line.strip() for line in acknowledged if line.endswith("\n")} <= set(stored)
     assert len(stored) == len(set(stored)) >= 90
-    assert sql(tmp_path / "s.db", "PRAGMA integrity_check") == [("ok",)]
+    if location.endswith(".db"):
+        assert sql(location, "PRAGMA integrity_check") == [("ok",)]
 
 
 HINDERED = """
@@ -262,3 +266,33 @@ def test_any_file_name_will_do(tmp_path):
     with Store(path) as store:
         store.session("s").append("a")
     assert list(tmp_path.iterdir()) == [path] and load(path) == [{"role": "user", "content": "a"}]
+
+
+def test_any_text_and_any_key_will_do(any_store):
+    odd = ["a\0b", "a\0c", "a", "cut \ud83d", "\x1bs61", "100%s ?", "größe"]
+    for text in odd:
+        assert len({any_store.session(text).append(text, key=key) for key in odd * 2}) == len(odd)
+        assert any_store.session(text).messages() == [{"role": "user", "content": text}] * len(odd)
+    assert [info.key for info in any_store.sessions()] == odd[::-1]
+    assert any_store.delete(*odd) and any_store.sessions() == []
+
+
+def test_a_server_restart_loses_no_acknowledged_message_and_doubles_none(postgres):
+    url = postgres.new_url()
+    writers = [python(WRITER, url, name) for name in "abc"]
+    acknowledged = []
+    try:
+        for _ in range(2):
+            acknowledged += [writer.stdout.readline() for writer in writers for _ in range(20)]
+            postgres.crash()
+            postgres.start()
+        count = len(said(url))
+        while len(said(url)) < count + 60:
+            assert [writer.poll() for writer in writers] == [None] * 3
+    finally:
+        for writer in writers:
+            writer.kill()
+    acknowledged += [line for writer in writers for line in writer.stdout]
+    stored = said(url)
+    assert {line.strip() for line in acknowledged if line.endswith("\n")} <= set(stored)
+    assert len(stored) == len(set(stored))

@@ -13,6 +13,11 @@ from transcript_hygiene.sessions import imports
 from transcript_hygiene.sources import databases, openclaw_db
 
 
+@pytest.fixture
+def store(any_store):
+    return any_store
+
+
 def words(store, key="s"):
     return [message.get("content") or message.get("summary") for message in store.session(key).messages()]
 
@@ -123,7 +128,7 @@ def test_importing_again_after_a_compaction_in_the_store_keeps_the_session_whole
 
 def test_an_import_is_one_transaction(store, tmp_path, monkeypatch):
     def fail(_):
-        raise OSError(28, "No space left on device")
+        raise StoreError("No space left on device")
 
     monkeypatch.setattr(imports, "message_of", fail)
     with pytest.raises(StoreError, match="No space"):

@@ -11,7 +11,6 @@ from collections.abc import AsyncIterable, Awaitable, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext, suppress
 from contextvars import copy_context
-from dataclasses import replace
 from functools import partial, wraps
 from types import TracebackType
 from typing import Any, Concatenate, ParamSpec, Self
@@ -20,6 +19,7 @@ from ..core.errors import HygieneError, StoreError
 from ..policy import Target
 from ..sources.database import Outcome, PerProcess, name_of
 from ..sources.postgres import MAX_CONNECTIONS
+from .recorded import Recorded
 from .runs import Run
 from .session import Session, checked_key
 from .store import Store
@@ -219,7 +219,7 @@ class AsyncRun:
     async def __aenter__(self) -> Self:
         def prepare(session: Session) -> tuple[Turn, Run]:
             turn = session._turns.new(session.key, self._timeout)
-            return turn, Run(replace(session._journal, turn=turn), nullcontext(), self._id)
+            return turn, session._run_in(turn, nullcontext(), self._id)
 
         self._turn, run = await self._session._call(prepare)
         await self._session._store._wait_for(self._turn)
@@ -231,12 +231,24 @@ class AsyncRun:
     ) -> None:
         await self._session._store._end(self._turn, self._alone(lambda run: run.__exit__(kind, error, trace)))
 
-    async def record(self, reply: Any, *, origin: str | Target | None = None, key: str | None = None) -> Any:
+    async def record(
+        self, reply: Any, *, origin: str | Target | None = None, key: str | None = None
+    ) -> Recorded | None:
         """`Run.record`, which here also takes a whole asynchronous stream."""
         if not isinstance(reply, AsyncIterable):
             return await self._call(lambda run: run.record(reply, origin=origin, key=key))
-        raise NotImplementedError
+        await self.end_stream()
+        empty = True
+        try:
+            async for chunk in reply:
+                empty = False
+                await self._call(partial(Run.record, reply=chunk, origin=origin, key=key))
+        except BaseException as error:
+            await self.fail(error)
+            raise
+        return await (self.record(iter(())) if empty else self.end_stream())  # an empty stream is a failure
 
+    end_stream = _awaited(Run.end_stream)
     fail = _awaited(Run.fail)
 
     def _begun(self) -> Run:

@@ -19,7 +19,7 @@ FAILED = "The model did not reply: the request failed."
 _HIDDEN = frozenset(
     {"details", "errorMessage", "errorBody", "diagnostics", "providerReplay", "keptMessages", "pieceOfReply"}
 )
-_NOT_SUMMARISED = ("details", "keptMessages", "__openclaw")
+_NOT_SUMMARISED = ("details", "errorMessage", "keptMessages", "__openclaw")
 _HIDDEN_IN_BLOCK = frozenset(
     {
         "thinkingSignature",

@@ -3,6 +3,7 @@
 import json
 from collections import Counter
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -23,7 +24,7 @@ from .intake import encode
 from .journal import Journal
 from .replay import Request, replay
 from .runs import Run
-from .turns import Taken, Turns
+from .turns import Taken, Turn, Turns
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,6 +76,7 @@ class Session:
         key: an idempotency key. Appending under it again stores nothing and returns the first id.
         wait: False stores it at once, even during another's run, which sees it in its next replay.
         """
+        self._flush()
         return self._journal.append(self._journal.take_in(message, origin).with_extras(context, provenance), key, wait)
 
     def send(
@@ -98,7 +100,7 @@ class Session:
         timeout: the seconds to wait for other runs before `SessionBusyError`; by default, the store's.
         """
         turn = self._turns.new(self.key, timeout)
-        return Run(replace(self._journal, turn=turn), turn, id)
+        return self._run_in(turn, turn, id)
 
     def rewind(self, entry_id: int, *, part: int | None = None) -> int:
         """Take back a message and all that follows it. The old entries stay in the store.
@@ -184,6 +186,7 @@ class Session:
 
     def entries(self) -> list[Entry]:
         """Everything that was ever stored, in order and as it was given."""
+        self._flush()
         rows = self._database.run(lambda sql: store.rows(sql, self.key))[1]
         return [Entry(row.id, row.kind, row.time, row.format, row.model, json.loads(row.data)) for row in rows]
 
@@ -224,6 +227,7 @@ class Session:
         tidy: also do the house-keeping. Without it, a message changes only where the target demands it.
         error: the provider's refusal of the last replay. What it teaches is kept with the session.
         """
+        self._flush(replaying=True)
         asked = Request(target, request, tidy)
 
         def work(cache: Cache) -> api.Repaired:
@@ -236,8 +240,19 @@ class Session:
 
         return self._between_calls(work)
 
+    def _run_in(self, turn: Turn, block: AbstractContextManager[object], id: str | None) -> Run:
+        run = Run(replace(self._journal, turn=turn), block, id)
+        turn.flush = run.flush
+        return run
+
+    def _flush(self, replaying: bool = False) -> None:
+        """Have this process's run store a streamed reply that it still holds."""
+        if (turn := self._turns.holder(self.key)) and turn.flush:
+            turn.flush(replaying=replaying and turn is self._journal.own_turn())
+
     def _current(self, work: Callable[[Cache], Outcome]) -> Outcome:
         """Run `work` on a cache that has every row stored so far."""
+        self._flush()
 
         def caught_up(cache: Cache) -> Outcome:
             cache.apply(*self._database.run(lambda sql: store.rows(sql, self.key, cache.timeline.last)))
@@ -267,6 +282,7 @@ class Session:
 
     def _with_cache(self, work: Callable[[Writer, Cache], Outcome]) -> Callable[[Writer], Outcome]:
         """As `_current`, inside a write. It must come first there, or the cache would take in uncommitted rows."""
+        self._flush()
 
         def caught_up(writer: Writer, cache: Cache) -> Outcome:
             cache.apply(*store.rows(writer.sql, self.key, cache.timeline.last))

@@ -61,6 +61,7 @@ class Turn:
         self._lock, self._next = lock_number("turn", key), lock_number("next", key)
         self._process = 0  # the one in whose line it stands
         self._held = False
+        self.flush: Callable[..., None] | None = None  # that of its run, if it is a run's
         self._mutex = threading.RLock()  # a cancelled task leaves while a thread may still attempt
 
     @property
@@ -175,6 +176,10 @@ class Turns:
             if turn.held and turn.session == (self.database.locks.scope, key):
                 return turn
         return None
+
+    def holder(self, key: str) -> Turn | None:
+        """The turn that anybody in this process has."""
+        return next((turn for turn in _lines.get().of.get((self.database.locks.scope, key), [])[:1] if turn.held), None)
 
     def is_taken(self, sql: Sql, key: str) -> bool:
         return not self.database.read_only and self.database.locks.is_taken(sql, lock_number("turn", key))

@@ -156,9 +156,7 @@ def _parameters(url: str, name: str) -> dict[str, Any]:
     with suppress(psycopg.Error, UnicodeError):
         given = psycopg.conninfo.conninfo_to_dict(f"postgresql://{url[scheme.end() :]}")
         place = given.get("host", "") + given.get("dbname", "")
-        if "@" not in place and re.fullmatch(
-            r"[\d,]*", given.get("port", "")
-        ):
+        if "@" not in place and re.fullmatch(r"[\d,]*", given.get("port", "")):
             return {**_CLIENT_DEFAULTS, **given, "client_encoding": "UTF8"}
     raise StoreError("not a valid PostgreSQL URL; percent-encode any @, /, ? or % in its password", name)
 
