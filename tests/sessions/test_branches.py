@@ -90,9 +90,9 @@ def test_an_export_moves_whole_between_databases_and_back(any_store, tmp_path):
     file = tmp_path / "export.jsonl"
     any_store.session("other").append("so that the ids differ")
     with Store(shutil.copy(DATA / "schema-1.db", tmp_path)) as home:
-        home.session("support").append("keyed", key="k")
+        home.session("support").append("keyed", key="new")
         for source, to in ((home, any_store), (any_store, home)):
-            source.session("support").append("keyed", key="k")
+            source.session("support").append("keyed", key="new")
             source.session("support").append("more")
             file.write_text(source.export("support"))
             to.import_jsonl(file)

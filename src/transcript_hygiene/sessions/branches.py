@@ -69,6 +69,7 @@ def copy(rows: list[Row], before: int | None, part: int | None, writer: Writer) 
     for id in chat.summarised_ids:
         new[id] = writer.add(source.rows[id])
     done = 0
+    summaries: dict[int, int] = {}  # the imported ones, and how many messages each kept
     for id, messages in groupby(chat.ids):
         compact_up_to(done)
         row, count = source.rows[id], len(list(messages))
@@ -78,9 +79,11 @@ def copy(rows: list[Row], before: int | None, part: int | None, writer: Writer) 
         elif count < len(timeline.messages_in(row)):
             writer.add(rewind_row(new[id], count))
         if row.kind == timeline.RECORD and KEPT in chat.messages[done]:
-            summarised = [new[each] for each in chat.summarised_ids] if id == chat.imported_summary else []
-            path(summary=new[id], kept=chat.messages[done][KEPT], summarised=summarised)
+            summaries[id] = chat.messages[done][KEPT]
         done += count
     compact_up_to(done)
+    for id in sorted(summaries, key=lambda id: id == chat.imported_summary):
+        summarised = [new[each] for each in chat.summarised_ids] if id == chat.imported_summary else []
+        path(summary=new[id], kept=summaries[id], summarised=summarised)
     for row in [row for row in rows if row.kind == timeline.SNAPSHOT][-1:]:
         writer.add(row)

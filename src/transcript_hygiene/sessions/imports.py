@@ -155,6 +155,8 @@ def _merged(chat: Chat, before: list[int], path: list[int], summary: int | None)
     """
     tail = list(dict.fromkeys(chat.ids[chat.cut :]))
     gone, known, active = set(before).difference(path), {*before, *chat.ids}, set(tail)
+    if chat.imported_summary not in gone & active:  # it stays, and so does what it stands for
+        known.update(chat.summarised_ids)
     ahead: dict[int, list[int]] = {}
     fresh: list[int] = []
     for id in path:
