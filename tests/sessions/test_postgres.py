@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from click.testing import CliRunner
 from histories import CLAUDE, assistant, build, call
+from logs import HEADER, entry, write
 from postgres_server import PASSWORD
 
 from transcript_hygiene import Store, StoreError, TurnLostError, load
@@ -99,3 +100,9 @@ def test_without_psycopg_the_error_names_the_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "psycopg", None)
     with pytest.raises(StoreError, match=r"transcript-hygiene\[postgres\]"):
         Store("postgresql://127.0.0.1:1/none")
+
+
+def test_the_command_imports_into_a_server_and_lists_it(postgres, tmp_path):
+    url, file = postgres.new_url(), write(tmp_path / "s.jsonl", HEADER, entry("a", None))
+    assert CliRunner().invoke(main, ["doctor", str(file), "--fix", "--db", url]).exit_code == 0
+    assert CliRunner().invoke(main, ["sessions", url]).output.endswith("  s\n")

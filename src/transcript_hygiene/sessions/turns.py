@@ -85,6 +85,7 @@ class Turn:
         except BaseException:  # an interrupt must not leave it half done
             self.leave()
             raise
+        _taken.set(tuple(turn for turn in _taken.get() if turn.held))
 
     def join(self, wake: Callable[[], object], blocking: bool) -> None:
         """Stand in line. `wake` is called, from any thread, when this turn comes to the front."""
