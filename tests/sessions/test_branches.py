@@ -119,3 +119,12 @@ def test_a_file_that_was_compacted_keeps_what_was_appended_in_its_place(any_stor
     lines += [entry("c", "b", type="compaction", summary="S", firstKeptEntryId="b"), entry("d", "c")]
     any_store.import_jsonl(write(tmp_path / "s.jsonl", *lines))
     assert (words(session.messages()), words(session.display(whole=True))) == ("S b mine d", "a b mine d")
+
+
+@pytest.mark.parametrize(("good", "bad"), [('"digests":[', '"digests":[7,'), ('"keepFrom":', '"keepFrom":99')])
+def test_a_damaged_export_is_refused_whole(any_store, tmp_path, good, bad):
+    with Store(shutil.copy(DATA / "schema-1.db", tmp_path)) as home:
+        (tmp_path / "e.jsonl").write_text(home.export("support").replace(good, bad))
+    with pytest.raises(InputError, match="damaged"):
+        any_store.import_jsonl(tmp_path / "e.jsonl")
+    assert any_store.sessions() == []

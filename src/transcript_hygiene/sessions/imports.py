@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from itertools import takewhile
 from pathlib import Path
 
-from ..core.errors import StoreError
+from ..core.errors import InputError
 from ..core.values import Json, as_count, as_text
 from ..formats import NATIVE
 from ..sources import store, timeline
@@ -21,7 +21,7 @@ from .database import Writer, new_row
 from .exports import iso
 from .intake import encode
 from .journal import Journal
-from .restore import OLD_LINE_ID, Destination, restore
+from .restore import OLD_LINE_ID, Destination, checked, restore
 from .session import checked_key
 from .turns import Turns
 
@@ -131,9 +131,8 @@ def _add_old_note(node: Node, session: Destination) -> None:
     kind = _OLD_NOTES.get(as_text(node.entry.get("customType")))
     if kind and OLD_LINE_ID.fullmatch(node.id):
         row = new_row(kind, encode(node.entry.get("data")))
-        with suppress(StoreError):
-            Timeline(0, [row])
-            session.add(row)
+        with suppress(InputError):  # it is still kept as a record
+            session.add(checked(row))
 
 
 def _file_path(rows: list[Row]) -> list[int]:

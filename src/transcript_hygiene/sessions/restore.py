@@ -9,8 +9,9 @@ import re
 from collections import defaultdict, deque
 from collections.abc import Callable, Hashable
 
-from ..core.errors import InputError, StoreError
+from ..core.errors import HygieneError, InputError
 from ..core.values import Json, as_dict, as_text
+from ..policy import Policy
 from ..sources import timeline
 from ..sources.chat import is_system
 from ..sources.openclaw_log import Log, Node, can_be_replayed
@@ -103,7 +104,7 @@ def _translated(row: Row, ids: dict[int, int], theirs: set[int], current: Timeli
             raise ValueError
         return row
     if row.kind not in (timeline.COMPACTION, timeline.PATH):
-        return _tried(row)
+        return checked(row)
     data: Json = json.loads(row.data)
     for name in ["keepFrom"] if row.kind == timeline.COMPACTION else data.keys() & _REFERENCES:
         value = data[name]
@@ -114,11 +115,13 @@ def _translated(row: Row, ids: dict[int, int], theirs: set[int], current: Timeli
     return row._replace(data=encode(data))
 
 
-def _tried(row: Row) -> Row:
+def checked(row: Row) -> Row:
+    """A lesson or a snapshot from a file must not stop later replays. Raises InputError if it would."""
     try:
-        Timeline(0, [row])
-    except StoreError as error:
-        raise InputError(error.reason, error.where) from None
+        for lessons in Timeline(0, [row]).lessons.values():
+            timeline.with_lessons(Policy(), lessons)
+    except (HygieneError, KeyError, TypeError, AttributeError) as error:
+        raise InputError("an entry of the export is damaged, or was written by a newer release") from error
     return row
 
 

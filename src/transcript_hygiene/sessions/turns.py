@@ -16,7 +16,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable, Hashable
+from contextlib import suppress
 from contextvars import ContextVar
+from queue import Empty, SimpleQueue
 
 from ..core.errors import InputError, SessionBusyError, TurnLostError
 from ..sources.database import Outcome, PerProcess, Sql
@@ -69,12 +71,12 @@ class Turn:
         return self._held and self._process == os.getpid()
 
     def __enter__(self) -> None:
-        woken = threading.Event()
+        woken: SimpleQueue[None] = SimpleQueue()  # unlike an Event, it is safe from interrupts
         try:
-            self.join(woken.set, blocking=True)
+            self.join(lambda: woken.put(None), blocking=True)
             while (pause := self.attempt()) is not None:
-                woken.wait(pause)
-                woken.clear()
+                with suppress(Empty):
+                    woken.get(timeout=pause)
         except BaseException:
             self.leave()
             raise

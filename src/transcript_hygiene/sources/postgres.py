@@ -12,6 +12,7 @@ import weakref
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import cycle
 from typing import Any, NamedTuple
 
 from ..core.errors import StoreError
@@ -167,8 +168,23 @@ class _Connections:
     def __init__(self) -> None:
         _disown_inherited()
         self.idle: list[Connection] = []
-        self.permits = threading.BoundedSemaphore(MAX_CONNECTIONS)
+        # Not a semaphore, which an interrupt can leave locked. These locks also know whether the caller has them.
+        self._permits: list[Any] = [threading.RLock() for _ in range(MAX_CONNECTIONS)]
         self.threads = threading.local()
+
+    def with_permit(self, work: Callable[[], Outcome]) -> Outcome:
+        try:
+            for n, permit in enumerate(cycle(self._permits)):
+                if permit.acquire(timeout=0 if n < MAX_CONNECTIONS else 0.005):
+                    break
+            outcome = work()
+            permit.release()
+            return outcome
+        except BaseException:
+            for permit in self._permits:
+                if permit._is_owned():
+                    permit.release()
+            raise
 
 
 class Pool:
@@ -237,20 +253,21 @@ class Pool:
         own = self._own.get()
 
         def borrow() -> Outcome:
-            with own.permits:
-                try:
-                    connection = own.idle.pop()
-                except IndexError:
-                    connection = self.connect()
-                try:
-                    return work(connection)
-                finally:
-                    if connection.is_idle() and not self._closed:
-                        own.idle.append(connection)
-                    else:
-                        connection.close()
+            try:
+                connection = own.idle.pop()
+            except IndexError:
+                connection = self.connect()
+            try:
+                return work(connection)
+            finally:
+                if connection.is_idle() and not self._closed:
+                    own.idle.append(connection)
+                else:
+                    connection.close()
 
-        return holding(vars(own.threads).setdefault("lock", threading.RLock()), borrow, self.name)
+        return holding(
+            vars(own.threads).setdefault("lock", threading.RLock()), lambda: own.with_permit(borrow), self.name
+        )
 
     def _close_idle(self) -> None:
         with suppress(IndexError):
