@@ -23,7 +23,8 @@ from ..engine import refusals
 from ..formats import FORMATS, NATIVE
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import served_apis, settle
-from ..sessions import database, transfer
+from ..sessions import database, imports
+from ..sessions.turns import Turns
 from ..sources import databases
 from ..sources.openclaw_log import Log
 from ..sources.source import Source
@@ -354,6 +355,6 @@ def _import(name: str, db: str, log: Log, key: str | None) -> dict[str, Any]:
     bar = click.progressbar(
         length=len(log.nodes), label="importing", file=sys.stderr, hidden=quiet, update_min_steps=500
     )
-    with closing(database.connect(Path(db), read_only=False)) as connection, bar:
-        imported = transfer.import_log(connection, log, key, bar.update)
+    with closing(database.connect(db, read_only=False)) as connection, bar:
+        imported = imports.import_log(Turns(connection), log, key, bar.update)
     return {"session": imported.session, "added": imported.added}
