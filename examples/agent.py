@@ -6,6 +6,7 @@ python agent.py chat.db anthropic/claude-opus-4-6 "What time is it?"
 python agent.py chat.db openai/gpt-4.1 "And in Tokyo?"
 """
 
+import logging
 import sys
 from datetime import UTC, datetime
 
@@ -24,10 +25,10 @@ REQUEST = {
 
 def send(fixed):
     if fixed.target.api == "anthropic":
-        return anthropic.Anthropic().messages.create(**fixed.request)
+        return anthropic.Anthropic().messages.create(**fixed.sdk_arguments)
     client = openai.OpenAI()
     endpoint = client.responses if fixed.target.api == "openai-responses" else client.chat.completions
-    return endpoint.create(**fixed.request)
+    return endpoint.create(**fixed.sdk_arguments)
 
 
 def ask(session, target):
@@ -43,7 +44,8 @@ def result_of(call):
     try:
         return {**result, "content": TOOLS[call.name](**call.arguments)}
     except Exception as error:
-        return {**result, "content": f"{type(error).__name__}: {error}", "isError": True}
+        logging.exception("the tool %r failed", call.name)  # its text may hold secrets, so the model does not get it
+        return {**result, "content": f"The tool raised {type(error).__name__}.", "isError": True}
 
 
 def answer(session, target, prompt):

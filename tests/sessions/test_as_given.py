@@ -3,6 +3,10 @@
 import base64
 import io
 import json
+import shutil
+import sqlite3
+from contextlib import closing
+from pathlib import Path
 
 import pytest
 from histories import CLAUDE, TARGETS, assistant, build, call, conversations, key_of, picture, user
@@ -214,3 +218,51 @@ def test_what_precedes_a_compaction_loses_its_thinking_and_what_follows_does_not
         session.append(entry)
     sent = str(session.replay(CLAUDE).request)
     assert "a2VwdA==" not in sent and "bmV3" in sent
+
+
+def test_what_a_compaction_or_a_rewind_leaves_of_a_list_is_still_as_given():
+    given = [
+        message(role, text(f"{role} {n}", **MARK)) for n, role in enumerate(["system", "user", "assistant", "user"])
+    ]
+    session = stored(given, origin=CLAUDE)
+    [entry] = set(session.entry_ids())
+    session.rewind(entry, part=2)
+    assert session.replay(CLAUDE, tidy=False).request == {"system": given[0]["content"], "messages": given[1:2]}
+    session.compact("summary")
+    assert session.replay(CLAUDE, tidy=False).request["system"] == given[0]["content"]
+
+
+def test_only_instructions_outlive_a_compaction_and_each_once():
+    tools = message("system", {"type": "tool_addition", "tool": {"type": "tool_reference", "name": "look"}})
+    rule = {"role": "system", "content": "Be brief."}
+    session = stored(rule, "a", tools, claude_says(text("b")), "c", rule, origin=CLAUDE)
+    session.compact("summary")
+    assert [each["role"] for each in session.messages()] == ["system", "compactionSummary"]
+    assert session.replay("anthropic/claude-opus-4-8").request["system"] == "Be brief."
+
+
+@pytest.mark.parametrize("value", [{"temp": 3, "details": "x"}, [1, 2], 0])
+def test_a_json_result_is_shown_and_summarised(value):
+    session = stored(build("openclaw", [user("go"), assistant(call("c"))]))
+    session.append({"role": "toolResult", "toolCallId": "c", "content": value})
+    assert json.loads(session.display()[-1]["content"][0]["text"]) == session.to_summarise()[-1]["content"] == value
+
+
+def test_under_a_repeated_key_the_first_reply_is_the_one_to_answer():
+    session = stored("go")
+    with session.run() as run:
+        replies = [claude_says({"type": "tool_use", "id": id, "name": "look", "input": {}}) for id in ("one", "two")]
+        assert [run.record(reply, key="k").calls[0].id for reply in replies] == ["one", "one"]
+
+
+def test_a_store_of_the_first_schema_replays_what_was_given(tmp_path):
+    """Its openclaw messages lack the marker and the file's id, but its `data` has them."""
+    given = message("user", {"type": "document", "source": {"type": "file", "file_id": "file_1"}}, text("q", **MARK))
+    shown = message("user", {"type": "media", "kind": "document"}, text("q"))
+    path = shutil.copy(Path(__file__).parents[1] / "data" / "schema-1.db", tmp_path)
+    with closing(sqlite3.connect(path)) as sql, sql:
+        row = "INSERT INTO entries VALUES (NULL, ?, 'message', 0, NULL, 'anthropic', '', ?, ?)"
+        owner = sql.execute("INSERT INTO sessions (key) VALUES ('new')").lastrowid
+        sql.execute(row, (owner, json.dumps(given), json.dumps([shown])))
+    with Store(path) as store:
+        assert store.session("new").replay(CLAUDE).messages == [given]

@@ -91,7 +91,8 @@ def test_what_only_one_provider_reads_goes_back_to_it_alone(session):
     session.append({**CLAUDE_REPLY, "content": content})
     session.append("b")
     assert session.replay(CLAUDE).messages[1]["content"] == content
-    assert session.replay(GPT).messages[1] == {"role": "assistant", "content": "ok"}
+    _, searched, found, said, _ = session.replay(GPT).messages
+    assert (searched["name"], found["output"], said) == ("web_search", "[]", {"role": "assistant", "content": "ok"})
 
 
 def test_responses_items_stored_one_by_one_stay_one_reply(session):

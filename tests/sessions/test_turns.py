@@ -9,7 +9,7 @@ import pytest
 from histories import CLAUDE, assistant, build, call, result
 
 from transcript_hygiene import AsyncStore, SessionBusyError, Store
-from transcript_hygiene.rules.matching import STAND_IN
+from transcript_hygiene.rules.stand_ins import STAND_IN
 
 CALL, RESULT = build("openclaw", [assistant(call("c")), result("c")])
 WORKER = f"""

@@ -26,12 +26,14 @@ class _Note:
 
     def __init__(self, source: Format) -> None:
         self.source = source
+        self.offsets: list[int] = []  # of the entry's openclaw messages that stand for it
         self.origin: Origin | None = None
         self.stop = ""
         self.provenance: Json | None = None
         self.calls: list[Json] = []  # as the store shows them; only if that says more than was given
 
-    def take(self, shown: Json) -> None:
+    def take(self, offset: int, shown: Json) -> None:
+        self.offsets.append(offset)
         if shown.get("role") == ASSISTANT:
             self.origin, self.stop = read_origin(shown, None), as_text(shown.get("stopReason"))
         self.provenance = as_dict(shown.get("provenance")) or self.provenance
@@ -52,21 +54,29 @@ class StoredHistory:
         """An openclaw message, and its position in the session."""
         self._add(message, position, None, bool(self._notes) and self._notes[-1] is not None)
 
-    def add_as_given(self, source: Format, given: list[Any], shown: list[Json], position: int) -> bool:
-        """An entry's wire messages, and the openclaw messages that stand for them. False if those are only some."""
+    def add_as_given(self, source: Format, given: list[Any], shown: list[Json], positions: dict[int, int]) -> bool:
+        """Add an entry's wire messages. False if they cannot stand for those of its openclaw messages that are active.
+
+        shown: all of its openclaw messages.
+        positions: for each active one, by its place in `shown`, its position in the session.
+        """
         messages = [clean_message(message, source) for message in given]
         notes = [_Note(source) for _ in messages]
         calls = _annotated_calls(shown)
         if calls or (len(messages) > 1 and (len(shown) > 1 or shown[0].get("role") != ASSISTANT)):
-            offsets = _align(source, messages, shown, notes, calls)
+            if not _align(source, messages, shown, notes, calls):
+                return False
         else:
-            offsets = [0] * len(messages)
             for note in notes:
-                for each in shown:
-                    note.take(each)
-        for n, offset in enumerate(offsets):
-            self._add(messages[n], position + offset, notes[n], n == 0 and not self._goes_on(notes[0]))
-        return bool(offsets)
+                for offset, each in enumerate(shown):
+                    note.take(offset, each)
+        active = [n for n, note in enumerate(notes) if any(offset in positions for offset in note.offsets)]
+        if {offset for n in active for offset in notes[n].offsets} != positions.keys():
+            return False
+        for n in active:
+            starts_run = n == active[0] and not self._goes_on(notes[n])
+            self._add(messages[n], positions[notes[n].offsets[0]], notes[n], starts_run)
+        return True
 
     def _goes_on(self, note: _Note) -> bool:
         """A whole response, which has a stop reason, is never a piece of another."""
@@ -134,10 +144,8 @@ def _annotated_calls(shown: list[Json]) -> list[Json]:
     return calls if any("partialJson" in call or as_text(call.get("id")).startswith(MINTED) for call in calls) else []
 
 
-def _align(
-    source: Format, messages: list[Any], shown: list[Json], notes: list[_Note], annotated: list[Json]
-) -> list[int]:
-    """Fill in the notes, and return each message's first openclaw message. Empty if the two do not correspond.
+def _align(source: Format, messages: list[Any], shown: list[Json], notes: list[_Note], annotated: list[Json]) -> bool:
+    """Fill in the notes. False if the messages and what is shown of them do not correspond.
 
     Each result is an openclaw message of its own, and so is every other turn.
     """
@@ -149,12 +157,10 @@ def _align(
         groups += [[block] for block in turn.blocks] if turn.role == TOOL else [[turn, *turn.blocks]]
     calls = _calls(history)
     if len(groups) != len(shown) or (annotated and len(annotated) != len(calls)):
-        return []
-    offsets = [len(shown) - 1] * len(messages)
+        return False
     for offset, group in enumerate(groups):
         for index in {node.index for node in group}:
-            offsets[index] = min(offsets[index], offset)
-            notes[index].take(shown[offset])
+            notes[index].take(offset, shown[offset])
     for n, call in enumerate(annotated):
         notes[calls[n].index].calls.append(call)
-    return offsets
+    return True

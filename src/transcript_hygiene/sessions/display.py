@@ -1,18 +1,19 @@
 """The conversation as a person should see it, and as a summariser should."""
 
+import json
 import re
 from typing import Any
 
 from ..core.model import ASSISTANT, USER
 from ..core.values import Json, as_dict, as_text, clone, is_blank, without
 from ..formats.openclaw.read import CARRIER_TYPE, OWN_ROLES
-from ..formats.openclaw.read_blocks import content_blocks
+from ..formats.openclaw.read_blocks import content_blocks, is_json_value
 from ..formats.private import without_private
 from ..formats.reading import ROLES
 from ..rules.provenance import without_marker
 from ..rules.replies import LEGACY_FAILURE
 from ..rules.wrappers import is_silent, strip_internal
-from ..sources.chat import is_system
+from ..sources.chat import is_instruction, is_system
 
 FAILED = "The model did not reply: the request failed."
 
@@ -84,11 +85,13 @@ def for_summariser(message: Json, legacy: bool) -> Json | None:
     """A copy of an openclaw message without what a summary would make permanent, or None if nothing is left."""
     role = as_text(message.get("role"))
     for_model = (role in OWN_ROLES or role.strip().lower() in ROLES) and not message.get("excludeFromContext")
-    if is_carrier(message) or is_system(message) or not for_model:
+    if is_carrier(message) or is_instruction(message) or not for_model:
         return None
     copy: Json = clone(without(message, *_NOT_SUMMARISED))
     if isinstance(copy.get("summary"), str):
         copy["summary"] = strip_internal(copy["summary"])
+    if role == "toolResult" and is_json_value(copy.get("content")):
+        return copy
     content = without_private(copy.get("content"))
     if role == "toolResult" or not content:
         return {**copy, "content": content} if content else copy
@@ -123,6 +126,8 @@ def shown(message: Any, legacy: bool) -> Json | None:
     copy = {key: None if key == "content" else clone(value) for key, value in message.items() if key not in _HIDDEN}
     if "content" not in message:
         return copy
+    if role == "toolResult" and is_json_value(content):
+        return {**copy, "content": [{"type": "text", "text": json.dumps(content, ensure_ascii=False)}]}
     kept: list[Json] = []
     silenced = False
     for block in map(_shown_block, content_blocks(content)):

@@ -1,6 +1,5 @@
 """Turns whatever is appended to a session into openclaw messages."""
 
-import hashlib
 import json
 import os
 from itertools import chain, islice
@@ -30,12 +29,6 @@ class Intake(NamedTuple):
     format: str
     model: str
     messages: list[Json]
-    minted: tuple[Json, ...] = ()  # the calls in `messages` whose ids are ours
-
-    def mint_from(self, key: str) -> None:
-        """Make the minted ids depend on an idempotency key alone, so that a repeat gets those that were stored."""
-        for number, call in enumerate(self.minted):
-            call["id"] = _new_id(call, ascii((key, number)).encode())
 
     def with_extras(self, context: str | None, provenance: Json | None) -> "Intake":
         """With runtime context behind the last message, and provenance on each of the user's."""
@@ -166,7 +159,7 @@ def _mark_if_cut(call: Json, reply: Reply, is_last: bool) -> None:
 
 def _with_call_ids(taken: Intake) -> Intake:
     """Give an id to each call that has none, or has that of an earlier call of its message."""
-    messages, minted = list(taken.messages), []
+    messages, minted = list(taken.messages), False
     for index, message in enumerate(messages):
         content = message.get("content")
         if message.get("role") != ASSISTANT or not isinstance(content, (list, dict)):
@@ -177,16 +170,16 @@ def _with_call_ids(taken: Intake) -> Intake:
             if isinstance(block, dict) and is_call(block):
                 id = as_id(block.get("id")).partition("|")[0].strip()
                 if id in seen:
-                    blocks[slot] = {**block, "id": _new_id(block, os.urandom(16)), **present({"givenId": id})}
+                    blocks[slot] = {**block, "id": _new_id(block), **present({"givenId": id})}
                     messages[index] = {**message, "content": blocks}
-                    minted.append(blocks[slot])
+                    minted = True
                 seen.add(id)
-    return taken._replace(messages=messages, minted=tuple(minted)) if minted else taken
+    return taken._replace(messages=messages) if minted else taken
 
 
-def _new_id(call: Json, seed: bytes) -> str:
+def _new_id(call: Json) -> str:
     _, bar, item_id = as_id(call.get("id")).partition("|")
-    return f"{MINTED}{hashlib.sha256(seed).hexdigest()[:24]}{bar}{item_id}"
+    return f"{MINTED}{os.urandom(12).hex()}{bar}{item_id}"
 
 
 def carrier(context: str) -> Json:

@@ -75,6 +75,12 @@ class Journal:
 
         return self.in_turn(attempt)
 
+    def messages_of(self, entry: int) -> list[Json]:
+        rows = self.turns.database.run(lambda sql: store.rows(sql, self.key, entry - 1))[1]
+        if not rows or rows[0].id != entry:
+            raise StoreError("the session was deleted meanwhile", self.turns.database.name)
+        return timeline.messages_in(rows[0])
+
     def write(self, work: Callable[[Writer], Outcome]) -> Outcome:
         """Run `work` in one transaction, once no other run has the session."""
         return self.in_turn(lambda: self._write(work, True))

@@ -11,11 +11,11 @@ from ..engine.incremental import Replayer
 from ..engine.job import Job
 from ..engine.plain import MESSAGE_DEPTH, Flattener
 from ..formats import FORMATS, HISTORY_KEYS, NATIVE
-from ..formats.openclaw.read import CARRIER_TYPE
 from ..formats.stored import StoredHistory
 from ..policy import Policy, Target
 from ..policy.resolve import settle
-from ..sources.timeline import Timeline
+from ..sources.timeline import Timeline, messages_in
+from .display import is_carrier
 from .intake import wire_messages
 
 _WARM_TARGETS = 4
@@ -60,9 +60,16 @@ class Outbound:
         source = FORMATS.get(row.format) if row else None
         if row is None or source is None or not source.on_wire:
             return 0
-        shown = [message for message in self.stored[start:end] if message.get("customType") != CARRIER_TYPE]
+        active = [message for message in self.stored[start:end] if not is_carrier(message)]
+        shown = active
+        if self._timeline.sizes.get(row.id, 0) > end - start:  # a compaction or a rewind has left only some
+            shown = [message for message in messages_in(row) if not is_carrier(message)]
+        positions: dict[int, int] = {}
+        for offset, message in enumerate(shown):
+            if len(positions) < len(active) and (shown is active or message == active[len(positions)]):
+                positions[offset] = start + len(positions)
         given = [self._plain(source.from_json(each), start) for each in wire_messages(source, json.loads(row.data))]
-        return len(shown) if shown and self.history.add_as_given(source, given, shown, start) else 0
+        return len(active) if active and self.history.add_as_given(source, given, shown, positions) else 0
 
     def _plain(self, message: Any, position: int) -> Any:
         return self.flattener.flatten(message, f"messages.{position}", MESSAGE_DEPTH)

@@ -196,9 +196,9 @@ class Run:
         return stored if stored.calls else replace(stored, stop="error")
 
     def _append(self, taken: Intake, key: str | None, broke_off: bool = False) -> Recorded:
-        if key is not None:
-            taken.mint_from(key)
-        stored = recorded(self._journal.append(taken, key), taken.messages, broke_off)
+        entry = self._journal.append(taken, key)
+        # Under a repeated key the first reply stands, and its calls are the ones to answer.
+        stored = recorded(entry, taken.messages if key is None else self._journal.messages_of(entry), broke_off)
         if stored.stop:
             self._unanswered = dict.fromkeys(call.id for call in stored.calls)
         else:

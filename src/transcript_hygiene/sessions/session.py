@@ -223,7 +223,7 @@ class Session:
     ) -> api.Repaired:
         """`repair` of the active history, at the cost of the messages since the last replay.
 
-        request: the rest of the request (tools, thinking, ...) in the target's format; a `system` string suits any.
+        request: the rest of the request, in the portable spelling or the target's own.
         tidy: also do the house-keeping. Without it, a message changes only where the target demands it.
         error: the provider's refusal of the last replay. What it teaches is kept with the session.
         """

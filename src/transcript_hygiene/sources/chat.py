@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from ..core.model import SYSTEM
 from ..core.values import Json, as_count, as_text
+from ..formats.openclaw.read_blocks import content_blocks
 from ..formats.reading import ROLES
 
 KEPT = "keptMessages"
@@ -30,6 +31,12 @@ def role_of(message: Json) -> str:
 
 def is_system(message: Json) -> bool:
     return role_of(message) == SYSTEM
+
+
+def is_instruction(message: Json) -> bool:
+    """A system message of text. Its other blocks, such as a change of tools, mean something only where they stood."""
+    blocks = content_blocks(message.get("content")) if is_system(message) else []
+    return bool(blocks) and all(block.get("type") == "text" for block in blocks)
 
 
 def is_summary(message: Json) -> bool:
@@ -54,7 +61,9 @@ class Chat:
         if not self.compactions:
             return self.ids.copy(), self.messages.copy()
         last = self.compactions[-1]
-        prompts = [n for n in range(last.cut) if is_system(self.messages[n])]
+        # An instruction that was given again and again stays once, where it was given last.
+        given = {repr(each["content"]): n for n, each in enumerate(self.messages[: last.cut]) if is_instruction(each)}
+        prompts = sorted(given.values())
         summary = {"role": "compactionSummary", "summary": last.summary, "timestamp": last.time}
         return (
             [*[self.ids[n] for n in prompts], last.id, *self.ids[last.cut :]],
@@ -74,7 +83,7 @@ class Chat:
     def compact(self, compaction: Compaction, keep_from: int | None) -> None:
         end = len(self.ids)
         cut = end if keep_from is None else self.ids.index(keep_from, self.cut)
-        while cut < end and is_system(self.messages[cut]):
+        while cut < end and is_instruction(self.messages[cut]):
             cut += 1
         self.compactions.append(compaction._replace(cut=cut, end=end))
 

@@ -43,6 +43,7 @@ class Timeline:
         self.messages: list[Json] = []  # replaced when it is rewritten; otherwise only appended to
         self.entry_ids: list[int] = []  # the entry of each message
         self.rows: dict[int, Row] = {}  # the entries that hold messages
+        self.sizes: dict[int, int] = {}  # how many, for each that was appended
         self.snapshot: Target | None = None
         self.lessons: dict[str, list[Json]] = {}
         self.legacy: set[int] = set()
@@ -68,7 +69,9 @@ class Timeline:
             if row.format == LEGACY_FORMAT:
                 self.legacy.add(row.id)
             if row.kind == MESSAGE:
-                self._extend(*self._read([row.id]))
+                ids, messages = self._read([row.id])
+                self.sizes[row.id] = len(ids)
+                self._extend(ids, messages)
         elif row.kind != RECORD:
             data = json.loads(row.data)
             if row.kind == COMPACTION:
