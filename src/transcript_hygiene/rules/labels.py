@@ -2,6 +2,7 @@
 
 from typing import Final
 
+from ..core.carried import CACHE_MARKER
 from ..core.history import History
 from ..core.model import TOOL, Reasoning, Text
 from ..core.places import before
@@ -58,7 +59,9 @@ def carry_cache_markers(history: History, policy: Policy) -> None:
     if not (history.converting and history.output.has_cache_markers and policy.max_cache_markers):
         return
     for turn in history.turns if history.source.on_wire or history.sources else []:
-        source = history.source_of(turn)
-        for block in turn.blocks if source.on_wire and source is not history.output else []:
-            if block.index >= 0 and not isinstance(block, Reasoning) and (ttl := source.cache_ttl(block)):
+        for block in turn.blocks:
+            raw = block.raw
+            marked = block.cache_point is not None or (isinstance(raw, dict) and CACHE_MARKER in raw)
+            if marked and history.converts(block) and not isinstance(block, Reasoning):
+                ttl = history.source_of(block).cache_ttl(block)
                 history.set(history.unless_converting(NOT_CARRIED, block), block, "cache_ttl", ttl)

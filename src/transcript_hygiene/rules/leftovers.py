@@ -13,7 +13,7 @@ from .step import TURN, step
 def report_leftovers(history: History, policy: Policy) -> None:
     if not (history.converting and (history.source.on_wire or history.sources or history.has_native)):
         return
-    checked: set[int] = set()
+    checked = -1
     for turn in history.turns:
         for block in turn.blocks:
             if block.index < 0 or not history.converts(block):
@@ -23,8 +23,8 @@ def report_leftovers(history: History, policy: Policy) -> None:
                 _check_native(history, block)
                 continue
             # A block without a field is a whole message, such as a result in Chat Completions.
-            if block.field and block.index not in checked:
-                checked.add(block.index)
+            if block.field and block.index != checked:
+                checked = block.index
                 for path in left_over(history.messages[block.index], carried.message):
                     _report(history, Turn("", [], None, block.index), path)
             _check_block(history, carried, block)
