@@ -6,6 +6,7 @@ tells of something that is gone. The summary in an imported file is different: i
 what it stands for is kept apart.
 """
 
+import operator
 from typing import NamedTuple
 
 from ..core.model import SYSTEM
@@ -48,6 +49,7 @@ class Chat:
         self.ids: list[int] = []  # the entry of each message
         self.messages: list[Json] = []
         self.compactions: list[Compaction] = []
+        self.has_imports = False
         self.imported_summary: int | None = None  # its entry
         self.summarised_ids: list[int] = []
         self.summarised: list[Json] = []
@@ -98,13 +100,20 @@ class Chat:
                 at = self.ids.index(self.imported_summary or 0)
                 self.compactions = [each for each in self.compactions if each.cut <= at]
                 self.ids, self.messages = self.whole()
-            end = self.ids.index(entry) + part
+            end = self._start_of(entry) + part
         del self.ids[end:], self.messages[end:]
         self.compactions = [each._replace(end=min(each.end, end)) for each in self.compactions if each.cut <= end]
         self._forget_lost_summary()
-        for n in [n for n, message in enumerate(self.messages) if KEPT in message]:
+        for n in [n for n, message in enumerate(self.messages if self.has_imports else []) if KEPT in message]:
             if (as_count(self.messages[n][KEPT]) or 0) > end - n - 1:  # what comes next is newer than the summary
                 self.messages[n] = {**self.messages[n], KEPT: end - n - 1}
+
+    def _start_of(self, entry: int) -> int:
+        """Searched from the end, so that a rewind costs only what it takes back."""
+        start = len(self.ids) - 1 - operator.indexOf(reversed(self.ids), entry)
+        while start and self.ids[start - 1] == entry:
+            start -= 1
+        return start
 
     def drop(self, entries: set[int]) -> dict[int, list[Json]]:
         """Remove entries, and return their messages."""

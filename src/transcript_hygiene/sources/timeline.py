@@ -40,8 +40,7 @@ class Timeline:
         self.owner = owner
         self.last = 0
         self.chat = Chat()
-        self.messages: list[Json] = []  # replaced when it is rewritten; otherwise only appended to
-        self.entry_ids: list[int] = []  # the entry of each message
+        self._active: tuple[list[int], list[Json]] | None = None  # made when it is next needed, not after each rewind
         self.rows: dict[int, Row] = {}  # the entries that hold messages
         self.sizes: dict[int, int] = {}  # how many, for each that was appended
         self.snapshot: Target | None = None
@@ -49,6 +48,20 @@ class Timeline:
         self.legacy: set[int] = set()
         for row in rows:
             self.apply(row)
+
+    @property
+    def messages(self) -> list[Json]:
+        """The active history. The list is replaced when that is rewritten, and otherwise only appended to."""
+        return self._ids_and_messages()[1]
+
+    @property
+    def entry_ids(self) -> list[int]:
+        """The entry of each message."""
+        return self._ids_and_messages()[0]
+
+    def _ids_and_messages(self) -> tuple[list[int], list[Json]]:
+        self._active = self._active or self.chat.active()
+        return self._active
 
     def taught(self, target: Target, policy: Policy) -> Policy:
         """The policy with all that this target's refusals have taught the session."""
@@ -95,16 +108,18 @@ class Timeline:
     def _extend(self, ids: list[int], messages: list[Json]) -> None:
         self.chat.ids += ids
         self.chat.messages += messages
-        self.entry_ids += ids
-        self.messages += messages
+        if self._active is not None:
+            self._active[0].extend(ids)
+            self._active[1].extend(messages)
 
     def _compact(self, row: Row, data: Json) -> None:
         self.chat.compact(Compaction(row.id, data["summary"], row.time), data["keepFrom"])
-        self.entry_ids, self.messages = self.chat.active()
+        self._active = None
 
     def _follow(self, data: Json) -> None:
         # A rewind is a `path` without `drop`, and no new kind of entry: release 0.1.0 refuses the first, where it
         # would skip the second and send messages that were taken back.
+        self.chat.has_imports = self.chat.has_imports or "before" not in data
         if "before" in data:
             self.chat.rewind(data["before"], data["part"])
         elif data["drop"] or "summarised" in data:
@@ -118,4 +133,4 @@ class Timeline:
         else:
             self._extend(*self._read(data["add"]))
             return
-        self.entry_ids, self.messages = self.chat.active()
+        self._active = None
