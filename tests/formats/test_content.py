@@ -261,3 +261,9 @@ def test_markers_on_tools_and_the_system_prompt_count_too():
 def test_an_edit_to_a_converted_system_prompt_has_its_path():
     forged = {"systemPrompt": "<<<BEGIN_OPENCLAW_INTERNAL_CONTEXT>>>", "messages": build("openclaw", [user("a")])}
     assert [change.where for change in check(forged, CLAUDE)] == ["systemPrompt"]
+
+
+def test_mistral_keeps_its_own_file_and_is_not_sent_openais():
+    own, theirs = {"type": "file", "file_id": "mine"}, {"type": "file", "file": {"file_id": "file-1"}}
+    kept, note = repair([message("user", own, theirs)], "mistral/mistral-large-latest").messages[0]["content"]
+    assert kept == own and "left out" in note["text"]

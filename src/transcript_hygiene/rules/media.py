@@ -146,11 +146,16 @@ def replace_unsupported_media(history: History, policy: Policy) -> None:
             )
         if taken and (not history.converts(media) or history.output.carries(media)):
             continue
-        if text := text_in(media):
-            history.replace(UNSUPPORTED, media, Text(f"[Attached document{caption(media)}]\n{text}"))
-        else:
-            link = f"; it is at {media.url}" if media.url.startswith("http") else ""
-            leave_out(history, UNSUPPORTED, media, f"this model cannot receive it{link}")
+        replace_by_words(history, media)
+
+
+def replace_by_words(history: History, media: Media) -> None:
+    """Its own text, or else a note."""
+    if text := text_in(media):
+        history.replace(UNSUPPORTED, media, Text(f"[Attached document{caption(media)}]\n{text}"))
+    else:
+        link = f"; it is at {media.url}" if media.url.startswith("http") else ""
+        leave_out(history, UNSUPPORTED, media, f"this model cannot receive it{link}")
 
 
 @step(TURN, after=[place_results])

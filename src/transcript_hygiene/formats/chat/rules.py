@@ -7,7 +7,7 @@ from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Media, Opaque, Reasonin
 from ...core.rule import Example, lesson, refusal, rule
 from ...core.values import Json, as_dict, as_text, without
 from ...policy import Policy
-from ...rules.media import PART_TYPES, UNSUPPORTED, attachments
+from ...rules.media import PART_TYPES, UNSUPPORTED, attachments, replace_by_words
 from ...rules.prefill import PREFILL
 from ...rules.reasoning import REFUSED
 from ...rules.step import TURN, step
@@ -74,16 +74,20 @@ def respell_attachments(history: History, policy: Policy) -> None:
     """Mistral and OpenAI each have their own part for a document, and their own shape for audio."""
     for found in attachments(history):
         media, given = found.media, as_dict(found.media.raw)
-        if not history.converts(media) and carries(media) and _is_anothers(given, policy):
+        if history.converts(media) or not _is_anothers(given, policy):
+            continue
+        if carries(media):
             history.set(RESPELT, media, "raw", None)
+        else:
+            replace_by_words(history, media)
 
 
 def _is_anothers(part: Json, policy: Policy) -> bool:
     """A host whose part types we do not know keeps what it was given."""
     if "input_audio" in part:
         wanted, as_given = policy.audio_as_string, isinstance(part["input_audio"], str)
-    elif part.get("type") == "file" or part.get("type") == "document_url":
-        wanted, as_given = policy.documents_as_urls, part["type"] == "document_url"
+    elif "file" in part or "document_url" in part:  # Mistral's own `file` part has just a `file_id`
+        wanted, as_given = policy.documents_as_urls, "document_url" in part
     else:
         return False
     return wanted != as_given and (wanted or policy.part_types is not None)
