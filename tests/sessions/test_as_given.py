@@ -266,3 +266,16 @@ def test_a_store_of_the_first_schema_replays_what_was_given(tmp_path):
         sql.execute(row, (owner, json.dumps(given), json.dumps([shown])))
     with Store(path) as store:
         assert store.session("new").replay(CLAUDE).messages == [given]
+
+
+@pytest.mark.parametrize("origin", [GPT, None])
+@pytest.mark.parametrize("refusal", [None, "I will not."])
+def test_what_one_chat_host_adds_to_a_reply_goes_back_to_it_alone(origin, refusal):
+    calls = [{"id": "abcdefghi", "type": "function", "function": {"name": "look", "arguments": "{}"}}]
+    reply = {"role": "assistant", "content": None, "refusal": refusal, "annotations": [], "audio": None}
+    reply["tool_calls"] = [{**calls[0], "index": 0}]
+    response = {"model": "gpt-4.1", "choices": [{"message": reply, "finish_reason": "tool_calls"}]}
+    session = stored("go", response, {"role": "toolResult", "toolCallId": "abcdefghi", "content": "r"}, origin=origin)
+    assert session.replay(GPT, tidy=False).messages[1] == reply
+    sent = session.replay("mistral/mistral-large-latest", tidy=False).messages[1]
+    assert sent == {"role": "assistant", "content": refusal, "tool_calls": calls}

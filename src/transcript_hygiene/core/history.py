@@ -59,6 +59,7 @@ class History:
         self.settings = Settings()  # of the output request
         self.on_server = ""  # the path of what points at earlier turns that the server holds
         self.renamed_tools: dict[str, str] = {}  # declared tools that go out under another name
+        self.provider = ""  # the target's, to compare with a turn's origin
         self.origin: Origin | None = None  # for turns that name none
         self.past = Past()
         self.size = 0  # of the input, roughly, in bytes

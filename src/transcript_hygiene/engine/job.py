@@ -70,7 +70,7 @@ class Job:
         history = History(self.source, self.output, messages, self.tidy)
         history.past = past or history.past
         history.bare = self.body is None
-        history.origin = self.origin
+        history.origin, history.provider = self.origin, self.target.provider
         history.envelope = self.body or {}
         settings.read(history, self.source)
         cleaning = self.may_have_private and self.source.on_wire

@@ -51,6 +51,7 @@ FORMAT = Format(
     settings=settings.TABLE,
     sdk_arguments=sdk.for_chat,
     first_steps=[
+        rules.drop_other_hosts_keys,
         rules.drop_refused_reasoning,
         rules.respell_attachments,
         rules.replace_refused_parts,

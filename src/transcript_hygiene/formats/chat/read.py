@@ -128,7 +128,7 @@ def _read_extras(history: History, turn: Turn, message: Json) -> None:
             if history.converting and words:
                 turn.blocks.append(Text(words).at(None, turn.index, field))
             else:
-                turn.blocks.append(Opaque(NAME).at({field: message[field]}, turn.index, field))
+                turn.blocks.append(Opaque(NAME, words).at({field: message[field]}, turn.index, field))
     if updated:
         call = Call("", as_text(legacy.get("name")), legacy.get("arguments"))
         turn.blocks.append(call.at(None, turn.index, "function_call"))

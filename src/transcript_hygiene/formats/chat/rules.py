@@ -2,17 +2,19 @@
 
 from typing import Final
 
-from ...core.history import History
-from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Media, Opaque, Reasoning, Text
+from ...core.history import Cause, History
+from ...core.model import ASSISTANT, SYSTEM, TOOL, Call, Media, Opaque, Reasoning, Text, Turn
 from ...core.rule import Example, lesson, refusal, rule
 from ...core.values import Json, as_dict, as_text, without
 from ...policy import Policy
+from ...policy.families import identify
+from ...policy.providers import canonical
 from ...rules.media import PART_TYPES, UNSUPPORTED, attachments, replace_by_words
 from ...rules.prefill import PREFILL
 from ...rules.reasoning import REFUSED
 from ...rules.step import TURN, step
 from ..reading import MALFORMED, ROLE_INVALID
-from .read import NAME, is_flagged_prefill
+from .read import NAME, SIGNED_FIELDS, TEXT_FIELDS, is_flagged_prefill
 from .write import carries, is_part
 
 _FIELD: Final = lesson("field", collects="refused_fields")
@@ -51,6 +53,49 @@ RESPELT: Final = rule(
     """,
     ),
 )
+OTHER_HOSTS_KEYS: Final = rule(
+    "reply-from-other-host",
+    "risky",
+    "A reply has keys that another Chat Completions host added. Some hosts refuse any key that they do not know.",
+    "They are removed.",
+    example=Example(
+        "groq/llama-3.3-70b-versatile",
+        """
+      {"role": "user", "content": "Hi"}
+    - {"role": "assistant", "content": "Hello", "prefix": false}
+    + {"role": "assistant", "content": "Hello"}
+      {"role": "user", "content": "Thanks"}
+    """,
+        options={"origin": "mistral/mistral-large-latest"},
+    ),
+)
+
+_REPLY_KEYS: Final = frozenset({"role", "content", "name", "tool_calls", *TEXT_FIELDS, *SIGNED_FIELDS})
+_CALL_KEYS: Final = frozenset({"id", "type", "function", "custom", "extra_content"})
+
+
+@step(TURN)
+def drop_other_hosts_keys(history: History, policy: Policy) -> None:
+    """Only a known origin shows that a key is a host's addition, and not the application's own choice."""
+    for turn in history.turns if history.sources or history.origin is not None else []:
+        if turn.role != ASSISTANT or history.converts(turn) or not _is_from_other_host(history, policy, turn):
+            continue
+        cause: Cause = OTHER_HOSTS_KEYS
+        extra = [key for key, value in turn.raw.items() if key not in _REPLY_KEYS and not (key == "prefix" and value)]
+        if extra:
+            cause = history.set(cause, turn, "raw", without(turn.raw, *extra))
+        for block in turn.blocks:
+            if isinstance(block, Call) and isinstance(block.raw, dict) and not _CALL_KEYS.issuperset(block.raw):
+                cause = history.set(cause, block, "raw", without(block.raw, *(block.raw.keys() - _CALL_KEYS)), at=turn)
+            elif isinstance(block, Opaque) and block.field in extra and block.text:
+                history.replace(cause, block, Text(block.text))
+
+
+def _is_from_other_host(history: History, policy: Policy, turn: Turn) -> bool:
+    origin = turn.origin or history.origin
+    if origin is not None and origin.provider:
+        return canonical(origin.provider) != history.provider
+    return origin is not None and bool(turn.stop) and identify(origin.model).family != policy.family
 
 
 @step(TURN)
