@@ -128,3 +128,12 @@ def test_a_damaged_export_is_refused_whole(any_store, tmp_path, good, bad):
     with pytest.raises(InputError, match="damaged"):
         any_store.import_jsonl(tmp_path / "e.jsonl")
     assert any_store.sessions() == []
+
+
+def test_an_export_with_a_rewind_imports_whole(any_store):
+    any_store.import_jsonl(DATA / "export-0.2.0.jsonl")
+    session = any_store.session("support")
+    assert words(session.messages()[:2]) == "Be brief. summary" and len(session.display(whole=True)) == 3
+    kept = {"type": "text", "text": "kept", "cache_control": {"type": "ephemeral"}}
+    assert session.replay(CLAUDE).request["messages"][-1]["content"][-1] == kept
+    assert session.append("again", key="k") == session.entry_ids()[-1]
