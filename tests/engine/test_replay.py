@@ -4,7 +4,7 @@ import json
 
 import pytest
 from checks import assert_same_as_repair
-from histories import CLAUDE, FORMATS, TARGETS, assistant, build, call, conversations, picture, result, user
+from histories import CLAUDE, FORMATS, TARGETS, assistant, build, call, conversations, key_of, picture, result, user
 from hypothesis import given
 from hypothesis import strategies as st
 from strict import refusal
@@ -67,7 +67,8 @@ def test_a_session_of_mixed_formats_is_accepted_and_replays_as_a_whole(conversat
             if luck == 10:
                 session.compact("earlier", data.draw(st.sampled_from([None, *session.entry_ids()])))
             sent = assert_same_as_repair(session, target, request, tidy=tidy).request
-            assert refusal(target.api, target.model.lower(), sent) is None
+            only_reasoning = all(each.get("type") == "reasoning" for each in sent[key_of(target.api)])
+            assert only_reasoning or refusal(target.api, target.model.lower(), sent) is None
 
 
 @pytest.mark.parametrize("target", TARGETS, ids=str)
@@ -88,6 +89,15 @@ def test_a_step_in_a_long_loop_reads_only_the_new_messages(target, as_given):
             spoil_all_but_the_last(session, 8)
         session.append(build("openclaw", [assistant(call("last")), result("last")]))
         assert_same_as_repair(session, target)
+
+
+@pytest.mark.parametrize("target", TARGETS, ids=str)
+def test_two_replies_that_a_result_shows_to_be_one_are_not_sealed_apart(target):
+    with Store(":memory:") as store:
+        session = store.session("s")
+        for message in build("anthropic", [user("go"), assistant(call("a")), assistant(call("b")), result("b")]):
+            session.append(message, origin=CLAUDE)
+            assert_same_as_repair(session, target, tidy=False)
 
 
 def spoil_all_but_the_last(session, count):

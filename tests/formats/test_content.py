@@ -71,7 +71,7 @@ def test_every_value_is_sent_or_named_and_the_request_is_accepted(source, target
 def test_so_is_a_key_that_we_do_not_know_wherever_it_stands(conversion, conversation, data):
     source, target = conversion
     messages = copy.deepcopy(data.draw(st.sampled_from([RICH[source], build(source, conversation)])))
-    holders = [each for each in objects_in(messages) if each.get("type") not in ("ephemeral", "default")]
+    holders = list(objects_in(messages))
     for n, holder in enumerate(data.draw(st.lists(st.sampled_from(holders), min_size=1, max_size=4))):
         holder[f"new{n}"] = data.draw(st.sampled_from([f"novelty{n}", {"deep": [f"novelty{n}"]}, 7000 + n]))
     assert lost_silently(source, messages, repair({key_of(source): messages}, target, source=source)) == []

@@ -78,7 +78,7 @@ PROBES = [
     *[({"top_k": 3}, target, {"top_k": kept}) for target, kept in [
         ("bedrock/anthropic.claude-opus-4-6", 3), ("bedrock/acme", GONE), (chat("gpt-4.1"), GONE),
         ("groq/qwen3", GONE), ("vllm/qwen3", 3)]],
-    ({"stop": [" ", "a"]}, claude("opus-4-6"), {"stop_sequences": "a"}),
+    ({"stop": ["a", " "]}, claude("opus-4-6"), {"stop_sequences": "a"}),
     *[({"stop": [*"abcdef"]}, target, {key: last}) for target, key, last in [
         (gemini("3-pro"), "stopSequences", "e"), (chat("gpt-4.1"), "stop", "d"), ("groq/qwen3", "stop", "d"),
         ("xai/grok-4", "stop", GONE)]],

@@ -99,8 +99,9 @@ def _cut(done: History, limit: int) -> int:
         before, turn = turns[n - 1], turns[n]
         highest = max(highest, _span(before, 0)[1])
         # Where only a stand-in parts two replies, the next message may yet show them to be one.
-        spoke = before.role == USER or (before.role == TOOL and (n == 1 or before.index != turns[n - 2].index))
-        at_boundary = turn.role == ASSISTANT and spoke and before.index >= 0
+        made_up = n > 1 and turns[n - 2].role == ASSISTANT and turns[n - 2].index == before.index
+        spoke = (before.role == USER or before.role == TOOL) and before.index >= 0 and not made_up
+        at_boundary = turn.role == ASSISTANT and spoke
         if at_boundary and highest < turn.index == lowest_after[n] <= limit:
             cut = n
     return cut

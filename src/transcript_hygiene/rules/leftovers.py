@@ -1,12 +1,16 @@
 """Reports each value of a converted message that no reader took, so that a conversion loses nothing silently."""
 
-from ..core.carried import CACHE_MARKER, Carried, is_kept_natively, left_over
+from typing import Final
+
+from ..core.carried import CACHE_MARKER, Carried, is_kept_natively, keys, left_over
 from ..core.history import History
 from ..core.model import Block, Node, Opaque, Reasoning, Result, Turn
 from ..policy import Policy
 from .foreign import NOT_CARRIED
 from .labels import carry_cache_markers
 from .step import TURN, step
+
+_MARKER: Final = keys("", cache_control=keys("type ttl"), cachePoint=keys("type ttl"))
 
 
 @step(TURN, after=[carry_cache_markers])
@@ -33,12 +37,14 @@ def report_leftovers(history: History, policy: Policy) -> None:
 def _check_block(history: History, carried: Carried, block: Block) -> None:
     if isinstance(block.raw, dict) and not isinstance(block, Opaque):
         for path in left_over(block.raw, carried.keys_of(block)):
-            if not (
-                (path == CACHE_MARKER and block.cache_ttl) or (not history.on_wire and is_kept_natively(block, path))
-            ):
+            if path == CACHE_MARKER and block.cache_ttl:
+                for inner_path in left_over({path: block.raw[path]}, _MARKER):
+                    _report(history, block, inner_path)
+            elif history.on_wire or not is_kept_natively(block, path):
                 _report(history, block, path)
-    if block.cache_point is not None and not block.cache_ttl:
-        _report(history, Opaque("").at(None, block.index, block.field, block.slot + 1), "cachePoint")
+    if block.cache_point is not None:
+        for path in left_over(block.cache_point, _MARKER if block.cache_ttl else {}):
+            _report(history, Opaque("").at(None, block.index, block.field, block.slot + 1), path)
     if isinstance(block, Result):
         for inner in block.content:
             _check_block(history, carried, inner)
