@@ -20,6 +20,7 @@ from transcript_hygiene.rules import pipeline
 TESTS = Path(__file__).parents[1] / "tests"
 # The likeliest first. Not test_docs.py: the generated pages would give any changed setting away.
 ROUNDS = [
+    ["policy/test_settings_table.py"],
     ["policy/test_table.py"],
     ["rules/test_examples.py"],
     ["rules", "formats", "policy", "engine", "test_promises.py"],

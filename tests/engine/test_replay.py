@@ -100,6 +100,15 @@ def test_two_replies_that_a_result_shows_to_be_one_are_not_sealed_apart(target):
             assert_same_as_repair(session, target, tidy=False)
 
 
+def test_a_late_result_opens_a_loop_that_a_prompt_had_ended():
+    talk = [user("go"), assistant(call("a")), result("a"), assistant(("think", "hm", "c2ln"), "so", call("b", name=""))]
+    with Store(":memory:") as store:
+        session = store.session("s")
+        for message in build("openclaw", [*talk, user("stop"), result("b")]):
+            session.append(message)
+            assert_same_as_repair(session, CLAUDE, REQUESTS[3])
+
+
 def spoil_all_but_the_last(session, count):
     """Make the messages in its cache unreadable, so that a replay that goes back to them raises."""
     [cache] = session._caches._spare

@@ -249,6 +249,7 @@ class _Placer:
         if result is not None:
             if not (policy.results_adjacent or history.tidy or history.converts(result)):
                 return None
+            history.past.look_back()  # the turn that it jumps over may have ended a loop, which now goes on
             if policy.prefix_bound:
                 self.jumped_until = max(self.jumped_until, result.index)
             needed = policy.results_adjacent or not history.tidy
@@ -263,7 +264,6 @@ class _Placer:
         return history.insert(UNANSWERED, result, start_of(gathered), at=call)
 
 
-# A result that is not next to its call has made `match_results` look back already.
 @step(EVERYTHING, uses_past=True, after=[match_results, join_split_replies])
 def place_results(history: History, policy: Policy) -> None:
     if not policy.repair_tool_use_result_pairing:
