@@ -162,3 +162,33 @@ def test_what_a_chat_host_is_given(stated, target, expected):
 def test_mistral_is_sent_no_video(model):
     part = {"type": "video_url", "video_url": {"url": "https://example.com/a.mp4"}}
     assert "video_url" not in str(repair([{"role": "user", "content": [part]}], f"mistral/{model}").request)
+
+
+@pytest.mark.parametrize(
+    ("stated", "target", "expected"),
+    [
+        ({"output_config": {"effort": "low"}}, claude("3-5-haiku"), {"effort": GONE}),
+        ({"output_config": {"effort": "low"}}, claude("sonnet-4-5"), {"effort": GONE}),
+        ({"top_p": 0.97}, claude("opus-4-7"), {"top_p": GONE}),
+        ({"max_tokens": 5}, chat("gpt-4.1"), {"max_completion_tokens": 5}),
+    ],
+)
+def test_what_becomes_of_a_messages_request(stated, target, expected):
+    assert (
+        under_keys(repair(body("anthropic", [user("hi")], **stated), target, source="anthropic").request, expected)
+        == expected
+    )
+
+
+def test_an_o_model_gets_the_nearest_effort_within_its_format():
+    assert repair(body(CHAT, [user("hi")], **effort("xhigh")), chat("o3")).request["reasoning_effort"] == "high"
+
+
+def test_deepseek_is_told_of_json_mode_in_words():
+    request = body("gemini", [user("hi")], generationConfig={"responseMimeType": "application/json"})
+    assert "json" in str(repair(request, "deepseek/deepseek-chat").request["messages"]).lower()
+
+
+def test_mistrals_sdk_gets_no_extra_body():
+    arguments = repair(body(CHAT, [user("hi")], safe_prompt=True), "mistral/mistral-large-latest").sdk_arguments
+    assert arguments["safe_prompt"] is True

@@ -120,7 +120,7 @@ SETTINGS_TABLE = [
 
     # Gemini.
     row("Gemini before 3", GEMINI, "", lambda m: m.before("gemini", 3),
-        thinking_types=words(), efforts=words(), json_beside_tools=False, doubtful_settings=words("strict"),
+        efforts=words(), json_beside_tools=False, doubtful_settings=words("strict"),
         sources=[GEMINI_PROFILE]),
     row("Gemini 2.5", GEMINI, "", lambda m: m.between("gemini", (2, 5), (2, 5)),
         thinking_types=words("enabled adaptive disabled"), min_budget=1, max_budget=24_576,
@@ -153,7 +153,7 @@ SETTINGS_TABLE = [
     row("GPT and o models", RESPONSES, OPENAI, family("gpt"), max_temperature=2, min_output_tokens=16,
         sources=[OPENAI_TYPES, litellm("openai")]),
     row("GPT before 5, GPT-5 Chat", OPENAI_APIS, OPENAI, lambda m: m.before("gpt", 5) or m.named("gpt-5-chat"),
-        efforts=words(), thinks_by_default=False, doubtful_settings=words("top_k custom verbosity"),
+        efforts=words(), doubtful_settings=words("top_k custom verbosity"),
         sources=[GPT_PROFILE, "inferred: custom tools and verbosity came with GPT-5"]),
     row("GPT-5 and later, o models", OPENAI_APIS, OPENAI, reasoning_gpt,
         fixed_sampling="while-reasoning", efforts=words("low medium high"),
