@@ -18,7 +18,7 @@ from ..formats.replies import Reply
 from ..policy import Policy, Target
 from ..rules.wrappers import wrap_context
 from . import streams
-from .recorded import is_call
+from .recorded import call_id, is_call
 from .streams import Assembled
 
 _NO_POLICY = Policy()
@@ -168,7 +168,7 @@ def _with_call_ids(taken: Intake) -> Intake:
         seen = {"", "null"}  # Mistral's word for none
         for slot, block in enumerate(blocks):
             if isinstance(block, dict) and is_call(block):
-                id = as_id(block.get("id")).partition("|")[0].strip()
+                id = call_id(block.get("id")).strip()
                 if id in seen:
                     blocks[slot] = {**block, "id": _new_id(block), **present({"givenId": id})}
                     messages[index] = {**message, "content": blocks}

@@ -44,9 +44,7 @@ def recorded(id: int, messages: list[Json], broke_off: bool) -> Recorded:
         return Recorded(id, text, [], "", clone(last))
     stop = as_text(last.get("stopReason"))
     may_be_cut = broke_off or stop == "length"  # or else bad JSON is the model's mistake, which a result can tell it
-    answered = {
-        as_id(each.get("toolCallId")).partition("|")[0] for each in messages if each.get("role") == "toolResult"
-    }
+    answered = {call_id(each.get("toolCallId")) for each in messages if each.get("role") == "toolResult"}
     calls = [
         _call(block)
         for block in blocks
@@ -68,6 +66,11 @@ def is_call(block: Json) -> bool:
     return as_text(block.get("type")) in CALL_TYPES
 
 
+def call_id(stored: object) -> str:
+    """A Responses call is stored as `call_id|item_id`, and its result names the first."""
+    return as_id(stored).partition("|")[0]
+
+
 def is_cut(call: Json) -> bool:
     return "partialJson" in call and not isinstance(parse_json(as_text(call["partialJson"]) or "{}"), dict)
 
@@ -77,6 +80,4 @@ def _call(block: Json) -> ToolCall:
     if isinstance(arguments, str) and not block.get("freeform"):
         parsed = {} if is_blank(arguments) else parse_json(arguments)
         arguments = parsed if isinstance(parsed, dict) else arguments
-    # A Responses call is stored as `call_id|item_id`, and its result names the first.
-    id = as_id(block.get("id")).partition("|")[0]
-    return ToolCall(id, as_text(block.get("name")), {} if arguments is None else clone(arguments))
+    return ToolCall(call_id(block.get("id")), as_text(block.get("name")), {} if arguments is None else clone(arguments))

@@ -19,13 +19,13 @@ from typing import Any
 
 from ..core.errors import HygieneError
 from ..core.model import ASSISTANT
-from ..core.values import Json, as_id
+from ..core.values import Json
 from ..formats.format import Format
 from ..policy import Target
 from . import failures, streams
 from .intake import Intake, encode
 from .journal import Journal
-from .recorded import Recorded, recorded
+from .recorded import Recorded, call_id, recorded
 from .streams import Incoming
 
 _NO_CHUNKS = "The stream had no chunks, or had been read already."
@@ -209,7 +209,7 @@ class Run:
 
     def _tick_off(self, message: Json) -> None:
         if message.get("role") == "toolResult" and self._unanswered:
-            id = as_id(message.get("toolCallId")).partition("|")[0]
+            id = call_id(message.get("toolCallId"))
             del self._unanswered[id if id in self._unanswered else next(iter(self._unanswered))]
 
     def __enter__(self) -> "Run":

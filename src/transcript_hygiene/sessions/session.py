@@ -10,8 +10,8 @@ from typing import Any
 from .. import api
 from ..core.errors import InputError
 from ..core.model import ASSISTANT
-from ..core.values import Json, as_id, as_text, clone, present
-from ..formats.openclaw.read_blocks import CALL_TYPES, content_blocks
+from ..core.values import Json, clone, present
+from ..formats.openclaw.read_blocks import content_blocks
 from ..policy import Policy, Target, policy_for
 from ..policy.resolve import settle
 from ..sources import store, timeline
@@ -22,6 +22,7 @@ from .compaction import first_kept
 from .database import Writer, new_row
 from .intake import encode
 from .journal import Journal
+from .recorded import call_id, is_call
 from .replay import Request, replay
 from .runs import Run
 from .turns import Taken, Turn, Turns
@@ -310,12 +311,12 @@ def _awaits_results(messages: list[Json]) -> bool:
         if message.get("role") == ASSISTANT:
             in_reply = True
             for block in content_blocks(message.get("content")):
-                if as_text(block.get("type")) in CALL_TYPES:
-                    unanswered[as_id(block.get("id")).partition("|")[0]] += 1
+                if is_call(block):
+                    unanswered[call_id(block.get("id"))] += 1
         elif in_reply:
             break
         elif message.get("role") == "toolResult":
-            unanswered[as_id(message.get("toolCallId")).partition("|")[0]] -= 1
+            unanswered[call_id(message.get("toolCallId"))] -= 1
     return max(unanswered.values(), default=0) > 0
 
 

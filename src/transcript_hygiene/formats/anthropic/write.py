@@ -9,7 +9,7 @@ from ...rules.media import text_in
 from ..attachments import has_source, is_pdf, on_web
 from ..block_writer import BlockWriter
 from ..writing import original
-from .settings import system_blocks
+from .settings import marker, system_blocks
 
 
 def carries(block: Block) -> bool:
@@ -52,7 +52,7 @@ class Writer(BlockWriter):
         return {**given, **written} if given else written
 
     def with_cache_marker(self, written: Json, ttl: str) -> list[Json]:
-        return [{**written, "cache_control": {"type": "ephemeral"} | ({} if ttl == "5m" else {"ttl": ttl})}]
+        return [{**written, "cache_control": marker("ephemeral", ttl)}]
 
     def _write_result(self, history: History, result: Result, given: Json) -> Json:
         written: Json = {"type": "tool_result", "tool_use_id": result.id}

@@ -3,6 +3,7 @@
 from ...core.history import History
 from ...core.model import Block, Call, Data, Media, Reasoning, Result, Text
 from ...core.values import Json, as_dict, as_list, present, to_base64, to_bytes, to_json
+from ..anthropic.settings import marker
 from ..block_writer import BlockWriter
 from ..writing import original
 from .read import SUFFIXES, read_media
@@ -16,7 +17,7 @@ def carries(block: Block) -> bool:
 
 class Writer(BlockWriter):
     def with_cache_marker(self, written: Json, ttl: str) -> list[Json]:
-        return [written, {"cachePoint": {"type": "default"} | ({} if ttl == "5m" else {"ttl": ttl})}]
+        return [written, {"cachePoint": marker("default", ttl)}]
 
     def write_block(self, history: History, block: Block) -> Json:
         given = original(history, block)

@@ -1,16 +1,16 @@
 """What another format can be given of a generateContent history."""
 
-import re
 from typing import Final
 
 from ...core.carried import Carried, Keys, keys
 from ...core.model import Block, Call, Data, Result, Text
 from ...core.values import Json, as_dict, as_id, as_object, as_text, present, without
+from .keys import field, snake
 
 
 def _in_both_cases(names: str, **nested: Keys) -> Keys:
     camel = keys(names, **nested)
-    return {**camel, **{re.sub("(?=[A-Z])", "_", name).lower(): inner for name, inner in camel.items()}}
+    return {**camel, **{snake(name): inner for name, inner in camel.items()}}
 
 
 _MEDIA: Final = _in_both_cases("mimeType data fileUri displayName")
@@ -26,21 +26,17 @@ _CODE_TOOL: Final = "code_execution"
 
 
 def translate(raw: Json) -> list[Block] | None:
-    if code := _field(raw, "executableCode", "executable_code"):
+    if code := as_dict(field(raw, "executableCode")):
         return [Call(as_id(code.get("id")), _CODE_TOOL, present(without(code, "id")))]
-    if ran := _field(raw, "codeExecutionResult", "code_execution_result"):
+    if ran := as_dict(field(raw, "codeExecutionResult")):
         failed = ran.get("outcome") in ("OUTCOME_FAILED", "OUTCOME_DEADLINE_EXCEEDED")
         return [Result(as_id(ran.get("id")), [Text(as_text(ran.get("output")))], _CODE_TOOL, failed)]
-    if call := _field(raw, "toolCall", "tool_call"):
+    if call := as_dict(field(raw, "toolCall")):
         return [Call(as_id(call.get("id")), _tool_name(call), as_object(call.get("args")))]
-    if answer := _field(raw, "toolResponse", "tool_response"):
+    if answer := as_dict(field(raw, "toolResponse")):
         return [Result(as_id(answer.get("id")), [Data(answer.get("response") or {})], _tool_name(answer))]
     return None
 
 
-def _field(source: Json, camel: str, snake: str) -> Json:
-    return as_dict(source.get(camel) or source.get(snake))
-
-
 def _tool_name(spec: Json) -> str:
-    return as_text(spec.get("toolType") or spec.get("tool_type")).lower()
+    return as_text(field(spec, "toolType")).lower()

@@ -1,8 +1,9 @@
 """Keys are read in camel or snake case, and written in the case that their object already has."""
 
+from functools import cache
 from typing import Any, Final
 
-from ...core.values import Json
+from ...core.values import Json, as_dict
 
 _SNAKE: Final = {
     "functionCall": "function_call", "functionResponse": "function_response", "thoughtSignature": "thought_signature",
@@ -29,8 +30,16 @@ def both_spellings(*keys: str) -> list[str]:
     return [*keys, *[_SNAKE[key] for key in keys if key in _SNAKE]]
 
 
+@cache
 def snake(key: str) -> str:
     return "".join([f"_{letter.lower()}" if letter.isupper() else letter for letter in key])
+
+
+def field(source: object, key: str) -> Any:
+    """As `lookup`, for any key and any value. That one is for the few keys that every part is asked for."""
+    fields = as_dict(source)
+    value = fields.get(key)
+    return fields.get(snake(key)) if value is None else value
 
 
 def camel(key: str) -> str:

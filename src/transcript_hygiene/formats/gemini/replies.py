@@ -1,26 +1,13 @@
 """Reads what generateContent answers."""
 
-import re
-from functools import cache
 from typing import Any, Final
 
 from ...core.values import Json, as_dict, as_list, as_text, dicts
 from ..replies import REFUSAL, Replies, Reply, outcome_of
 from ..stream import Stream
+from .keys import field
 
 _SIGNS: Final = ("candidates", "promptFeedback", "prompt_feedback", "usageMetadata", "usage_metadata")
-
-
-@cache
-def snake(key: str) -> str:
-    return re.sub("([A-Z])", r"_\1", key).lower()
-
-
-def field(source: object, key: str) -> Any:
-    """A field of a response, in camel or snake case."""
-    fields = as_dict(source)
-    value = fields.get(key)
-    return fields.get(snake(key)) if value is None else value
 
 
 def first_candidate(response: Json) -> Json:

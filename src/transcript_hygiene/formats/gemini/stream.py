@@ -7,8 +7,8 @@ from ...core.errors import InputError
 from ...core.values import MAX_DEPTH, Json, as_dict, as_text, dicts, without
 from .. import usage
 from ..stream import Pieces, Stream, index_of, joined, merge, update
-from .keys import spelling
-from .replies import block_reason, field, finish_reason, first_candidate, parts_of
+from .keys import field, spelling
+from .replies import block_reason, finish_reason, first_candidate, parts_of
 
 # The SDK's own additions, which hold for one chunk only.
 _PER_CHUNK: Final = ("parsed", "sdkHttpResponse", "sdk_http_response")
